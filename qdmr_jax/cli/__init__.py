@@ -1,0 +1,1 @@
+"""The qdmr-jax program, a module to a command."""

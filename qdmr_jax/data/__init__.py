@@ -1,0 +1,1 @@
+"""From users' files and BREAK's archive to batches of arrays."""

@@ -1,0 +1,1 @@
+"""BREAK's metrics, as the reference evaluators compute them. No JAX."""

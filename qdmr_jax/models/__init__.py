@@ -1,0 +1,1 @@
+"""Flax Linen modules: BART and the transition decider."""

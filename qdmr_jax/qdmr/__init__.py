@@ -1,0 +1,1 @@
+"""The QDMR graph: its text, operators, logical form and lexicon. No JAX."""
