@@ -33,6 +33,20 @@ class BreakData:
     skipped: dict[str, int]
 
 
+class _InMemory(grain.MapDataset[Example]):
+    """Iterates without Grain's reader threads, which cost far more than a look-up in a list."""
+
+    def __len__(self) -> int:
+        return len(self._parent)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._parent[index]
+
+    def __iter__(self) -> grain.DatasetIterator[Example]:
+        unthreaded = grain.ReadOptions(num_threads=0, prefetch_buffer_size=0)
+        return self.to_iter_dataset(unthreaded).__iter__()
+
+
 class QdmrBreak(tfds.core.GeneratorBasedBuilder):
     """BREAK (Wolfson et al., TACL 2020), with a config for each level."""
 
@@ -137,10 +151,11 @@ def _open(
     for split in files:
         kept, skipped[split] = (builder.info.metadata[split][key] for key in ("kept", "skipped"))
         source = builder.as_data_source(split)
-        # The length comes from TFDS's notes; reading the last record shows that the file agrees.
-        if len(source) != kept or not source[kept - 1]:
-            raise RuntimeError(f"{folder} holds {len(source)} {split} rows instead of {kept}")
-        splits[split] = grain.MapDataset.source(source).map(_to_example)
+        # BREAK is a few megabytes. Decoding it now finds any damage, and spares each epoch.
+        examples = [_to_example(record) for record in source.__getitems__(range(len(source)))]
+        if len(examples) != kept:
+            raise RuntimeError(f"{folder} holds {len(examples)} {split} rows instead of {kept}")
+        splits[split] = _InMemory(grain.MapDataset.source(examples))
     return splits, skipped
 
 
@@ -154,8 +169,12 @@ def _quiet_tfds() -> Iterator[None]:
     """TFDS prints to standard output, draws bars on standard error and logs through absl."""
     absl = logging.getLogger("absl")
     was_disabled, absl.disabled = absl.disabled, True
+    # absl configures the root logger if it has no handler, and so would override the user's choice.
+    placeholder = logging.NullHandler()
+    logging.root.addHandler(placeholder)
     try:
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             yield
     finally:
+        logging.root.removeHandler(placeholder)
         absl.disabled = was_disabled

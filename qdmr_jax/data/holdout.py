@@ -10,8 +10,10 @@ from qdmr_jax.errors import InputError
 
 def _by_hash(examples: Sequence[Example], purpose: str) -> list[int]:
     """The examples' indices, in an order that is independent for each purpose."""
-    hashes = [hashlib.sha256(f"{purpose}:{e.question_id}".encode()).digest() for e in examples]
-    return sorted(range(len(examples)), key=hashes.__getitem__)
+    return sorted(
+        range(len(examples)),
+        key=lambda i: hashlib.sha256(f"{purpose}:{examples[i].question_id}".encode()).digest(),
+    )
 
 
 def split_holdout(
@@ -23,7 +25,6 @@ def split_holdout(
     others make up for it. The weights sum to 1 and restore `mix` among the sources held out.
     Training rows keep their order. Held-out rows come in hash order, so a prefix is a fair sample.
     """
-    examples = list(examples)  # A Grain data set decodes a row anew at each access.
     order = _by_hash(examples, "holdout")
     by_source = collections.defaultdict(list)
     for index in order:
@@ -40,13 +41,12 @@ def split_holdout(
     counts = collections.Counter(example.source for example in held_out)
     total = sum(mix[source] for source in counts)
     weights = [mix[e.source] / total / counts[e.source] for e in held_out]
-    return [e for index, e in enumerate(examples) if index not in chosen], held_out, weights
+    return [examples[index] for index in sorted(set(order) - chosen)], held_out, weights
 
 
 def take_fraction(examples: Sequence[Example], fraction: float) -> list[Example]:
     """That share of the rows, at least one, in their order. A smaller share lies in a larger."""
     if not 0 < fraction <= 1:
         raise InputError(f"data.fraction is {fraction}; it must be above 0 and at most 1")
-    examples = list(examples)
     count = max(1, round(fraction * len(examples)))
     return [examples[index] for index in sorted(_by_hash(examples, "fraction")[:count])]

@@ -24,6 +24,7 @@ _FIELD_OF_COLUMN = {
     "decomposition": "decomposition",
 }
 _SEPARATORS = (",", "\t", ";")
+_FENCE = "```"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _JSON_OBJECT = re.compile(r'\s*\{\s*["}]')
 
@@ -115,7 +116,7 @@ def _positions(line: int, names: Sequence[str], required: Sequence[str]) -> dict
         if field:
             positions[field] = position
     if missing := [field for field in required if field not in positions]:
-        raise InputError(f"line {line}: found no {_describe(missing)}; add or rename a column")
+        raise InputError(f"line {line}: found no {_describe(missing)}; add it, or correct its name")
     return positions
 
 
@@ -145,13 +146,16 @@ def _table(lines: _Lines, required: Sequence[str], keep_blank: bool) -> Iterator
     width = len(header.names)
     named = max(i for i, name in enumerate(header.names, start=1) if name.strip())
     body = itertools.chain((line for line in top if line[0] > header.line), lines)
+    fenced = any(text.startswith(_FENCE) for number, text in top if number < header.line)
     for number, record in cells.read_records(body, header.separator):
+        if (fenced and record == [_FENCE]) or (width > 1 and record == header.names):
+            continue  # The end of a pasted Markdown block, or the header of an appended file.
         if not "".join(record).strip():
             if not keep_blank:
                 continue
         elif len(record) > width or "".join(record[named:]).strip():
             raise InputError(
-                f"line {number}: {len(record)} cells, but the header names {named} columns; "
+                f"line {number}: {len(record)} cells, but the header names only {named}; "
                 f"put quotes around any cell that contains {header.separator!r}"
             )
         record += [""] * (width - len(record))
@@ -191,6 +195,11 @@ def _json_values(line: int, text: str, required: Sequence[str]) -> dict[str, str
     return values
 
 
+def _could_be_question(header: _Header) -> bool:
+    """True of a line such as "Question, who won?", where one word alone looks like a column."""
+    return len(header.fields) == 1 and header.separator in (",", ";")
+
+
 def _text(lines: _Lines, required: Sequence[str], keep_blank: bool) -> Iterator[Row]:
     """A question a line, unless the first line opens JSON Lines or a table, as a pipe's may."""
     top = []
@@ -201,7 +210,7 @@ def _text(lines: _Lines, required: Sequence[str], keep_blank: bool) -> Iterator[
     lines = itertools.chain(top, lines)
     if top and _JSON_OBJECT.match(top[-1][1]):
         yield from _json_lines(lines, required, keep_blank)
-    elif (header := _find_header(top[-1:])) and header.fields != {"question_id"}:
+    elif (header := _find_header(top[-1:])) and not _could_be_question(header):
         yield from _table(lines, required, keep_blank)
     elif missing := [field for field in required if field != "question_text"]:
         raise InputError(
