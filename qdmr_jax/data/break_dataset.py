@@ -169,12 +169,8 @@ def _quiet_tfds() -> Iterator[None]:
     """TFDS prints to standard output, draws bars on standard error and logs through absl."""
     absl = logging.getLogger("absl")
     was_disabled, absl.disabled = absl.disabled, True
-    # absl configures the root logger if it has no handler, and so would override the user's choice.
-    placeholder = logging.NullHandler()
-    logging.root.addHandler(placeholder)
     try:
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             yield
     finally:
-        logging.root.removeHandler(placeholder)
         absl.disabled = was_disabled
