@@ -1,0 +1,1 @@
+"""NormEM's normal form: rules cut steps into small nodes, which are then put in order."""

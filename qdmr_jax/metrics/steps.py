@@ -1,0 +1,79 @@
+"""The reference evaluators' reading of BREAK's text, which every metric starts from."""
+
+import re
+
+# Several times BREAK's longest decomposition. They bound the time that one row can take.
+MAX_STEPS = 100
+MAX_CHARACTERS = 5000
+
+SEPARATOR = " @@SEP@@ "
+# Python refuses to read very long numbers, and none of them is a step.
+MARKED_REFERENCE = re.compile(r"@@([0-9]{1,100})@@")
+
+
+def raw_steps(text: str) -> list[str]:
+    """The steps with #n written as @@n@@. Deleting "return" leaves a space, which GED counts."""
+    pieces = (piece.strip() for piece in " ".join(text.split()).split(";"))
+    return [re.sub(r"#([0-9]+)", r"@@\1@@", piece.replace("return", "")) for piece in pieces]
+
+
+def printed(steps: list[str]) -> str:
+    """The steps as one string."""
+    return SEPARATOR.join(step.replace("  ", " ").strip() for step in steps)
+
+
+def targets(step: str) -> list[int]:
+    """The distinct numbers that a raw step refers to, in order."""
+    return list(dict.fromkeys(map(int, MARKED_REFERENCE.findall(step))))
+
+
+def node_labels(steps: list[str]) -> dict[int, str]:
+    """The step graph's nodes, in the references' order. A missing step has an empty label."""
+    numbers = []
+    for number, step in enumerate(steps, start=1):
+        for target in targets(step):
+            numbers += [number, target]
+    numbers += range(1, len(steps) + 1)
+    return {n: steps[n - 1] if 1 <= n <= len(steps) else "" for n in numbers}
+
+
+def levels(edges: dict[int, list[int]]) -> list[list[int]] | None:
+    """Nodes by their longest path to a leaf, or None if a cycle leads to a leaf.
+
+    Nodes that reach no leaf are in no level.
+    """
+    placed: set[int] = set()
+    found = []
+    waiting = list(edges)
+    while level := [node for node in waiting if placed.issuperset(edges[node])]:
+        found.append(level)
+        placed.update(level)
+        waiting = [node for node in waiting if node not in placed]
+    if not waiting:
+        return found
+    grounded = set(placed)
+    while more := [n for n in edges if n not in grounded and not grounded.isdisjoint(edges[n])]:
+        grounded.update(more)
+    if len(grounded) == len(placed):
+        return found
+    if all(grounded.issuperset(edges[node]) for node in grounded):
+        return None
+    return levels({n: [t for t in edges[n] if t in grounded] for n in edges if n in grounded})
+
+
+def is_oversized(text: str) -> bool:
+    """Whether a decomposition is past the limits."""
+    return len(text) > MAX_CHARACTERS or text.count(";") >= MAX_STEPS
+
+
+def plain_references(text: str) -> list[int] | None:
+    """The #n of a text, repeats included, or None if a number has something attached."""
+    numbers = re.findall(r"#(?! |$)([^ #]*)", text)
+    if not all(re.fullmatch(r"[-+]?[0-9]{1,100}", number) for number in numbers):
+        return None
+    return [int(number) for number in numbers]
+
+
+def after(text: str, marker: str) -> str:
+    """The text between the marker's first occurrence and its second, or the end."""
+    return [*text.split(marker), ""][1]
