@@ -41,7 +41,8 @@ def distance(prediction: str, gold: str) -> Distance:
     found, wanted = ([_lemmas(label) for label in graph.values()] for graph in graphs)
     # Mapping two nodes saves a deletion and an insertion, and costs their labels' difference.
     savings = np.array([[1 + _similarity(a, b) for b in wanted] for a in found])
-    saved, is_exact = best_match(savings, _adjacency(graphs[0]), _adjacency(graphs[1]))
+    first, second = map(_adjacency, graphs)
+    saved, is_exact = best_match(savings + 2 * _paired_loops(first, second), first, second)
     return Distance(max(0.0, sum(sizes) - saved) / max(sizes), is_exact)
 
 
@@ -52,6 +53,14 @@ def _adjacency(graph: dict[int, str]) -> np.ndarray:
         for target in steps.targets(label):
             matrix[index[number], index[target]] = 1
     return matrix
+
+
+def _paired_loops(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Where mapping two nodes pairs a self reference: in the reference, with any spare edge."""
+    loops, other_loops = first.diagonal()[:, None] > 0, second.diagonal() > 0
+    degrees, other_degrees = (g.sum(0) + g.sum(1) - 2 * g.diagonal() for g in (first, second))
+    spare = other_degrees - degrees[:, None]
+    return (loops & (other_loops | (spare > 0))) | (other_loops & (spare < 0))
 
 
 @functools.lru_cache(maxsize=1 << 16)

@@ -17,11 +17,10 @@ def best_match(savings: np.ndarray, first: np.ndarray, second: np.ndarray) -> tu
     """The most that a mapping can save, and whether that is proved.
 
     Mapping node i of the first graph to node j of the second saves `savings[i, j]`, which is
-    positive, and each edge that both adjacency matrices then share saves 2.
+    positive, and each edge that both adjacency matrices then share saves 2. Loops are ignored.
     """
     if len(first) > len(second):
         savings, first, second = savings.T, second, first
-    savings = savings + 2 * np.outer(first.diagonal(), second.diagonal())
     first, second = (graph - np.diag(graph.diagonal()) for graph in (first, second))
     order = _connected_order(first)
     search = _Search(savings[order], first[np.ix_(order, order)], second)

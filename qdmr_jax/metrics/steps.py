@@ -1,6 +1,8 @@
 """The reference evaluators' reading of BREAK's text, which every metric starts from."""
 
+import functools
 import re
+from collections.abc import Sequence
 
 # Several times BREAK's longest decomposition. They bound the time that one row can take.
 MAX_STEPS = 100
@@ -11,15 +13,17 @@ SEPARATOR = " @@SEP@@ "
 MARKED_REFERENCE = re.compile(r"@@([0-9]{1,100})@@")
 
 
-def raw_steps(text: str) -> list[str]:
+@functools.lru_cache(maxsize=1 << 12)
+def raw_steps(text: str) -> tuple[str, ...]:
     """The steps with #n written as @@n@@. Deleting "return" leaves a space, which GED counts."""
-    pieces = (piece.strip() for piece in " ".join(text.split()).split(";"))
-    return [re.sub(r"#([0-9]+)", r"@@\1@@", piece.replace("return", "")) for piece in pieces]
+    joined = ";".join([" ".join(piece.split()) for piece in text.split(";")])
+    marked = re.sub(r"#([0-9]+)", lambda match: f"@@{match[1]}@@", joined.replace("return", ""))
+    return tuple(marked.split(";"))
 
 
-def printed(steps: list[str]) -> str:
+def printed(steps: Sequence[str]) -> str:
     """The steps as one string."""
-    return SEPARATOR.join(step.replace("  ", " ").strip() for step in steps)
+    return SEPARATOR.join([step.replace("  ", " ").strip() for step in steps])
 
 
 def targets(step: str) -> list[int]:
@@ -27,7 +31,7 @@ def targets(step: str) -> list[int]:
     return list(dict.fromkeys(map(int, MARKED_REFERENCE.findall(step))))
 
 
-def node_labels(steps: list[str]) -> dict[int, str]:
+def node_labels(steps: Sequence[str]) -> dict[int, str]:
     """The step graph's nodes, in the references' order. A missing step has an empty label."""
     numbers = []
     for number, step in enumerate(steps, start=1):
@@ -77,3 +81,8 @@ def plain_references(text: str) -> list[int] | None:
 def after(text: str, marker: str) -> str:
     """The text between the marker's first occurrence and its second, or the end."""
     return [*text.split(marker), ""][1]
+
+
+def is_empty(text: str) -> bool:
+    """Whether a decomposition is blank, or a bare "return"."""
+    return not text.replace("return", "").strip()

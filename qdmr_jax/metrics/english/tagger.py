@@ -17,6 +17,7 @@ NAME = "qdmr-jax tagger 1 (imitates spaCy en_core_web_sm 2.1.0)"
 TABLES = Path(__file__).parent / "tables"
 
 _BATCH_TOKENS = 1024
+_LONGEST_PIECE = 256  # Scoring heads takes memory in the square of the length.
 _REMEMBERED_STEPS = 200_000
 
 
@@ -42,15 +43,23 @@ class Tagger:
 
     def __call__(self, text: str) -> tuple[Word, ...]:
         answer = self._answers.get(text)
-        return self._analyse([text])[0] if answer is None else answer
+        if answer is not None:
+            return answer
+        words = text.split(" ")
+        return tuple(
+            word._replace(head=start + word.head)
+            for start in range(0, len(words), _LONGEST_PIECE)
+            for word in self._analyse([" ".join(words[start : start + _LONGEST_PIECE])])[0]
+        )
 
     def prepare(self, texts: Iterable[str]) -> None:
         """Analyses many steps together, which is several times faster than one at a time."""
         by_length = collections.defaultdict(list)
         for text in sorted(set(texts).difference(self._answers)):
-            by_length[text.count(" ") + 1].append(text)
+            if (length := text.count(" ") + 1) <= _LONGEST_PIECE:
+                by_length[length].append(text)
         for length, group in by_length.items():
-            size = max(1, _BATCH_TOKENS // length)
+            size = _BATCH_TOKENS // length
             for start in range(0, len(group), size):
                 self._analyse(group[start : start + size])
 

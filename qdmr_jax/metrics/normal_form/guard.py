@@ -4,15 +4,16 @@ import collections
 import functools
 from collections.abc import Sequence
 
-BARE_AGGREGATES = frozenset(
+_BARE_AGGREGATES = (
     "biggest|fewer|first|higher|highest|larger|largest|last|least|less|longer|longest|lower|lowest"
-    "|max|maximum|min|minimum|more|most|shorter|shortest|smaller|smallest|sum|total".split("|")
+    "|max|maximum|min|minimum|more|most|shorter|shortest|smaller|smallest|sum|total"
 )
+BARE_AGGREGATES = frozenset(_BARE_AGGREGATES.split("|"))
 SUPERLATIVES = "biggest|highest|largest|least|longest|lowest|most|shortest|smallest"
 
 # A space at either end means that the phrase wants a word on that side.
 _PHRASES = {
-    "AGGREGATE": "number of |average |avg |mean |true |false |" + "|".join(BARE_AGGREGATES),
+    "AGGREGATE": "number of |average |avg |mean |true |false |" + _BARE_AGGREGATES,
     "GROUP": "for each ",
     "COMPARATIVE": "contain |end with |ends with |equal to |has |have |higher than |include "
     "|larger than |less than |lower than |more than |not |same as |smaller than |start with "
@@ -44,8 +45,11 @@ def _by_first_word(exempt: str) -> dict[str, list[tuple[list[str], bool, bool]]]
 def blocks(words: Sequence[str], start: int, end: int, exempt: str = "") -> bool:
     """Whether a phrase, other than the exempt operator's, protects words[start..end]."""
     index = _by_first_word(exempt)
-    for at, word in enumerate(words):
-        for phrase, wants_left, wants_right in index.get(word, ()):
+    # No phrase has more than two words, so only those at the span's ends can matter.
+    for at in (start - 1, start, end - 1, end):
+        if not 0 <= at < len(words):
+            continue
+        for phrase, wants_left, wants_right in index.get(words[at], ()):
             last = at + len(phrase) - 1
             if list(words[at : last + 1]) != phrase:
                 continue

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -65,6 +66,7 @@ class Node:
     tokens: list[Token]
     edges: list[int]
     label: str | None = None
+    was_blocked: bool = False
     linked_at: int = 0  # When its edges were last set, which orders a node's users.
 
 
@@ -72,7 +74,8 @@ def _reference(text: str, first: int, last: int) -> Token:
     return Token(text, text, "NOUN", True, int(text[2:-2]), first, last)
 
 
-def _annotated(step: str, annotate: Annotator) -> list[Token]:
+@functools.lru_cache(maxsize=1 << 12)
+def _annotated(step: str, annotate: Annotator) -> tuple[Token, ...]:
     texts = step_tokens(step)
     analysis = annotate(masked(texts)) if texts else ()
     tokens = []
@@ -82,7 +85,7 @@ def _annotated(step: str, annotate: Annotator) -> list[Token]:
         else:
             word_class, is_noun = _CLASS_OF_TAG.get(word.tag, ""), word.tag.startswith("NN")
             tokens.append(Token(text, word.lemma, word_class, is_noun, None, at, at, analysis))
-    return tokens
+    return tuple(tokens)
 
 
 class Rewriter:
@@ -90,7 +93,7 @@ class Rewriter:
 
     def __init__(self, labels: dict[int, str], annotate: Annotator) -> None:
         self.nodes = {
-            number: Node(_annotated(label, annotate), steps.targets(label))
+            number: Node(list(_annotated(label, annotate)), steps.targets(label))
             for number, label in labels.items()
         }
         self.queue = collections.deque(self.nodes)
@@ -98,7 +101,10 @@ class Rewriter:
         self._clock = itertools.count(1)
 
     def is_blocked(self, node: Node, span: Span, exempt: str = "") -> bool:
-        return self.is_guarded and guard.blocks([t.text for t in node.tokens], *span, exempt)
+        if self.is_guarded and guard.blocks([t.text for t in node.tokens], *span, exempt):
+            node.was_blocked = True
+            return True
+        return False
 
     def is_refused(self, node: Node, span: Span, exempt: str = "") -> bool:
         return span == (0, len(node.tokens) - 1) or self.is_blocked(node, span, exempt)

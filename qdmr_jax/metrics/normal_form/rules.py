@@ -17,11 +17,14 @@ def apply_rules(graph: Rewriter) -> None:
         node = graph.nodes[graph.queue.popleft()]
         # Most nodes are single words, to which only the first rule can apply.
         rules = _RULES if len(node.tokens) > 1 else _RULES[:1]
+        before = node.tokens
         for graph.is_guarded in (True, False):
             for rule in rules:
                 if node.label is not None or not node.tokens:
                     break
                 rule(graph, node)
+            if node.tokens == before and not node.was_blocked:
+                break  # The second pass would repeat the first.
 
 
 def _subject_before(tokens: list[Token], at: int) -> int | None:

@@ -1,0 +1,112 @@
+"""Finds each gold row's prediction: by id where both files have ids, else by position."""
+
+import collections
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from qdmr_jax.errors import InputError
+from qdmr_jax.metrics import steps
+
+_NAMED_AT_MOST = 5
+
+
+class Entry(NamedTuple):
+    """A row of a gold or prediction file. What it lacks is ""."""
+
+    line: int
+    question_id: str
+    question: str
+    decomposition: str
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.question_id or self.question.strip() or self.decomposition)
+
+
+def check_gold(gold: Sequence[Entry]) -> None:
+    """Refuses gold rows that nothing can be scored against."""
+    if not gold:
+        raise InputError("it has no rows; give a labelled split, such as BREAK's dev.csv")
+    if unlabelled := [row for row in gold if steps.is_empty(row.decomposition)]:
+        raise InputError(
+            f"{len(unlabelled)} of {len(gold)} rows have no label ({_rows(unlabelled)}); "
+            "give each a decomposition, or use a labelled split such as BREAK's dev.csv"
+        )
+    limit = steps.MAX_CHARACTERS
+    if long := [r for r in gold if steps.is_oversized(r.decomposition) or len(r.question) > limit]:
+        raise InputError(
+            f"over {steps.MAX_STEPS} steps or {limit} characters in {_rows(long)}; "
+            "leave such rows out"
+        )
+
+
+def paired(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[str]:
+    """The predicted decompositions, in the gold rows' order. `predictions` keeps blank rows."""
+    filled = [row for row in predictions if not row.is_blank]
+    ids = [row.question_id for row in filled]
+    gold_ids = {row.question_id for row in gold}
+    positions = [str(number) for number in range(1, len(filled) + 1)]
+    if not any(ids):
+        return _by_position(gold, predictions)
+    if not any(gold_ids):
+        # `qdmr-jax parse` numbers the rows of a file without ids.
+        if not all(map(str.isdecimal, ids)) or "0" in ids:
+            return _by_position(gold, filled)
+        gold = [row._replace(question_id=str(n)) for n, row in enumerate(gold, start=1)]
+    elif ids == positions and gold_ids.isdisjoint(ids):
+        return _by_position(gold, filled)
+    return _by_id(gold, filled)
+
+
+def _by_id(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[str]:
+    for name, rows in (("gold file", gold), ("predictions", predictions)):
+        if nameless := [row for row in rows if not row.question_id]:
+            raise InputError(f"no id on {_rows(nameless)} of the {name}; give every row one")
+        counts = collections.Counter(row.question_id for row in rows)
+        if repeated := [key for key, count in counts.items() if count > 1]:
+            raise InputError(f"repeated ids in the {name}: {_some(repeated)}; keep one row of each")
+    found = {row.question_id: row.decomposition for row in predictions}
+    wanted = dict.fromkeys(row.question_id for row in gold)
+    faults = [
+        f"{len(ids)} {kind} id{'s' * (len(ids) > 1)} ({_some(ids)})"
+        for kind, ids in (
+            ("missing", [key for key in wanted if key not in found]),
+            ("extra", [key for key in found if key not in wanted]),
+        )
+        if ids
+    ]
+    if faults:
+        raise InputError(f"{' and '.join(faults)}; give one prediction for each gold row")
+    return [found[key] for key in wanted]
+
+
+def _by_position(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[str]:
+    rows = [row for row in predictions if not row.is_blank]
+    if len(rows) < len(gold):
+        # Blank rows are needed, so they are empty predictions, apart from spare ones at the end.
+        rows = list(predictions)
+        while len(rows) > len(gold) and rows[-1].is_blank:
+            rows.pop()
+    if len(rows) != len(gold):
+        raise InputError(
+            f"{len(rows)} predictions for {len(gold)} gold rows, and no ids to pair them by; "
+            "give one for each gold row, in order, or a question_id column in both files"
+        )
+    for wanted, found in zip(gold, rows, strict=True):
+        letters = [[c for c in row.question.lower() if c.isalnum()] for row in (wanted, found)]
+        if all(letters) and letters[0] != letters[1]:
+            raise InputError(
+                f"line {found.line} has another question than line {wanted.line} of the gold "
+                "file; put the rows in the same order, or give both files a question_id column"
+            )
+    return [row.decomposition for row in rows]
+
+
+def _rows(rows: Iterable[Entry]) -> str:
+    return _some([row.question_id or f"line {row.line}" for row in rows])
+
+
+def _some(names: Sequence[str]) -> str:
+    shown = [name if name.isprintable() else ascii(name) for name in names[:_NAMED_AT_MOST]]
+    rest = len(names) - len(shown)
+    return ", ".join(name[:100] for name in shown) + (f" and {rest} more" if rest else "")
