@@ -1,0 +1,8 @@
+"""The largest input that a model takes. The comments give the largest in BREAK."""
+
+MAX_QUESTION_CHARACTERS = 2000  # checked first, so that a huge text is refused unread
+MAX_QUESTION_TOKENS = 254  # 68
+MAX_GRAPH_CHARACTERS = 4000
+MAX_GRAPH_TOKENS = 256  # 118
+MAX_STEPS = 48  # 21
+MAX_BEAM = 16
