@@ -1,0 +1,111 @@
+"""Attention over a cache that is only ever appended to.
+
+A row names its keys by their slots, so hypotheses share what they have in common and nothing is
+reordered. Slots are read a block at a time up to the longest row, so the cost follows the true
+length and not the limit.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from qdmr_jax.models.attention import MASKED, Attention, KeysValues
+
+BLOCK = 8
+
+T = TypeVar("T")
+
+
+def stored_type(dtype: str) -> str:
+    """The cache holds bits, because XLA on CPU widens a whole bfloat16 array to update a slice."""
+    return {"bfloat16": "uint16", "float32": "uint32"}[dtype]
+
+
+def to_stored(tree: Any, dtype: str) -> Any:
+    return jax.tree.map(lambda array: array.astype(dtype).view(stored_type(dtype)), tree)
+
+
+def fetch(stored: Array, slots: Array) -> Array:
+    taken = stored.at[slots].get(mode="promise_in_bounds")
+    return taken.view(jnp.bfloat16 if stored.dtype == jnp.uint16 else jnp.float32).astype("float32")
+
+
+class Span(NamedTuple):
+    """The cache slots that each row sees: the first `length` of its `slots`."""
+
+    slots: Int[Array, "rows limit"]
+    length: Int[Array, " rows"]
+
+    def fold(self, combine: Callable[[T, Array, Array], T], initial: T) -> T:
+        """Folds `combine(carry, slots, is_seen)` over blocks, each [rows, BLOCK]."""
+
+        def next_block(index: Array, carry: T) -> T:
+            slots = jax.lax.dynamic_slice_in_dim(self.slots, index * BLOCK, BLOCK, axis=1)
+            return combine(carry, slots, index * BLOCK + jnp.arange(BLOCK) < self.length[:, None])
+
+        return jax.lax.fori_loop(0, -(-self.length.max() // BLOCK), next_block, initial)
+
+
+class _Softmax(NamedTuple):
+    """A softmax-weighted mean in progress: the running maximum and sums."""
+
+    peak: Float[Array, "rows heads"]
+    total: Float[Array, "rows heads"]
+    weighted: Float[Array, "rows heads width"]
+
+    def add(self, queries: Array, source: KeysValues, seen: Bool[Array, "rows keys"]) -> "_Softmax":
+        scores = (queries[:, None] * source.keys).sum(axis=-1)
+        scores = jnp.where(seen[..., None], scores, MASKED)
+        peak = jnp.maximum(self.peak, scores.max(axis=1))
+        weights, decay = jnp.exp(scores - peak[:, None]), jnp.exp(self.peak - peak)
+        weighted = sum(
+            weights[:, key, :, None] * source.values[:, key] for key in range(seen.shape[1])
+        )
+        return _Softmax(
+            peak,
+            self.total * decay + weights.sum(axis=1),
+            self.weighted * decay[..., None] + weighted,
+        )
+
+
+@jax.jit
+def attend(
+    queries: Float[Array, "rows heads width"],
+    stored: KeysValues,
+    span: Span,
+    own: KeysValues | None = None,
+) -> Float[Array, "rows heads width"]:
+    """Attends over a span, and over each row's `own` key, which is not in the cache yet."""
+    zeros = jnp.zeros(queries.shape[:2])
+    softmax = _Softmax(zeros + MASKED, zeros, jnp.zeros_like(queries))
+    if own is not None:
+        values = jnp.broadcast_to(own.values, queries.shape)
+        softmax = _Softmax((queries * own.keys).sum(axis=-1), zeros + 1, values)
+
+    def add_block(softmax: _Softmax, slots: Array, is_seen: Array) -> _Softmax:
+        return softmax.add(queries, KeysValues(*(fetch(part, slots) for part in stored)), is_seen)
+
+    softmax = span.fold(add_block, softmax)
+    return softmax.weighted / softmax.total[..., None]
+
+
+class SourceReader(NamedTuple):
+    """Cross-attention: the keys and values are all in the cache."""
+
+    span: Span
+
+    def __call__(self, layer: Attention, queries: Array, source: KeysValues) -> Array:
+        return attend(queries, source, self.span)
+
+
+class HistoryReader(NamedTuple):
+    """Self-attention: the cached past, and the position being decoded."""
+
+    past: KeysValues
+    span: Span
+
+    def __call__(self, layer: Attention, queries: Array, source: KeysValues) -> Array:
+        return attend(queries, self.past, self.span, own=source)

@@ -1,0 +1,60 @@
+"""Matrix products with narrow operands and float32 results, forwards and backwards."""
+
+import functools
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from qdmr_jax.errors import InputError
+
+PRECISIONS = ("auto", "bfloat16", "float32")
+
+
+def operand_type(precision: str) -> str:
+    """Resolves "auto": bfloat16 wherever the hardware multiplies it natively."""
+    if precision not in PRECISIONS:
+        raise InputError(f"unknown precision {precision!r}; use one of {', '.join(PRECISIONS)}")
+    if precision != "auto":
+        return precision
+    cpu = Path("/proc/cpuinfo")
+    is_native = jax.default_backend() != "cpu" or (cpu.exists() and "bf16" in cpu.read_text())
+    return "bfloat16" if is_native else "float32"
+
+
+def _einsum(spec: str, left: Array, right: Array) -> Array:
+    return jnp.einsum(spec, left, right, preferred_element_type=jnp.float32)
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0, 3))
+def product(spec: str, left: Array, right: Array, dtype: str) -> Array:
+    """An einsum of two operands cast to `dtype`. Each index must occur in two of its three terms.
+
+    Plain autodiff would multiply by the float32 cotangent, at half the speed.
+    """
+    return _einsum(spec, left.astype(dtype), right.astype(dtype))
+
+
+def _forward(spec: str, left: Array, right: Array, dtype: str) -> tuple[Array, tuple[Array, Array]]:
+    left, right = left.astype(dtype), right.astype(dtype)
+    return _einsum(spec, left, right), (left, right)
+
+
+def _backward(
+    spec: str, dtype: str, operands: tuple[Array, Array], cotangent: Array
+) -> tuple[Array, Array]:
+    left, right = operands
+    left_axes, right_axes, axes = spec.replace("->", ",").split(",")
+    cotangent = cotangent.astype(dtype)
+    # XLA's fast CPU kernel needs the summed axes last in its first operand. The barrier stops the
+    # compiler from folding this transpose back into the product.
+    summed_last = "".join(sorted(left_axes, key=lambda axis: axis not in right_axes))
+    left = jax.lax.optimization_barrier(jnp.einsum(f"{left_axes}->{summed_last}", left))
+    return (
+        _einsum(f"{axes},{right_axes}->{left_axes}", cotangent, right),
+        _einsum(f"{summed_last},{axes}->{right_axes}", left, cotangent),
+    )
+
+
+product.defvjp(_forward, _backward)
