@@ -1,0 +1,243 @@
+"""The nested beam search of Algorithm 1, over fixed shapes and a batch of questions.
+
+Inner beam: each of a question's K2 graphs extends its open actions by a symbol and keeps the best
+K1 extensions. Those that end in NEXT_STEP or END move to a pool of its K1 best closed actions.
+Outer beam: once no action is open, the best K2 closed actions become the next graphs, and those
+that end in END move to the pool of finished graphs.
+
+Both beams advance in one loop, so that no question waits for another's long action. Only live
+hypotheses reach the model. Each is given a slot in a tree that all questions share, and the model
+keeps its cache by slot.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from qdmr_jax.data.symbols import END, NEXT_STEP
+
+ROOT = -1  # the parent of the empty graph
+
+
+class Sizes(NamedTuple):
+    """What fixes the shapes."""
+
+    inner: int  # K1
+    outer: int  # K2
+    slots: int  # hypotheses that can be scored in all
+    chunk: int  # hypotheses that the model scores at once
+    symbols: int  # in the longest graph
+    steps: int  # likewise
+
+
+class Bounds(NamedTuple):
+    """What is dropped, for each question. These are traced, so a change compiles nothing."""
+
+    wanted: Int[Array, " questions"]  # finished graphs that will be read
+    floor: Float[Array, " questions"]  # the lowest score of interest; +inf skips the question
+    margin: Float[Array, " questions"]  # how far to trail the `wanted`-th best; inf is exact
+    symbols: Int[Array, " questions"]
+
+
+class Hypotheses(NamedTuple):
+    """Sequences, each known by its last symbol and the slot of the rest. -inf marks a vacancy."""
+
+    score: Any
+    parent: Any
+    symbol: Any
+    position: Any  # of the symbol; [A1] is at 0
+    step: Any  # that the symbol is in, from 0
+
+    def keep(self, mask: Array) -> "Hypotheses":
+        return self._replace(score=jnp.where(mask, self.score, -jnp.inf))
+
+    def best(self, count: int, *others: "Hypotheses") -> "Hypotheses":
+        """The top `count` along the last axis, of these and the others."""
+        joined = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=-1), self, *others)
+        _, index = jax.lax.top_k(joined.score, count)
+        return jax.tree.map(lambda part: jnp.take_along_axis(part, index, axis=-1), joined)
+
+    def reshape(self, *shape: int) -> "Hypotheses":
+        return jax.tree.map(lambda part: part.reshape(shape), self)
+
+
+class Rows(NamedTuple):
+    """A chunk of hypotheses for the model to score."""
+
+    question: Int[Array, " rows"]
+    symbol: Int[Array, " rows"]
+    position: Int[Array, " rows"]
+    step: Int[Array, " rows"]
+    history: Int[Array, "rows symbols"]  # the slots of the positions before this one
+    first_slot: Int[Array, ""]  # the rows' own slots count up from here
+
+
+# (cache, rows) -> (the log-probability of each next symbol, the cache with these rows written)
+StepFunction = Callable[[Any, Rows], tuple[Float[Array, "rows symbols"], Any]]
+
+
+class Tree(NamedTuple):
+    """Every hypothesis that was scored, by slot: the search's trace."""
+
+    nodes: Hypotheses
+    path: Int[Array, "slots symbols"]
+    next_symbol: Int[Array, "slots inner"]
+    next_log_prob: Float[Array, "slots inner"]
+    size: Int[Array, ""]
+
+
+class Beams(NamedTuple):
+    """Each has a leading axis of questions, except within `_advance`."""
+
+    open: Hypotheses  # [outer, inner]
+    closed: Hypotheses  # [outer, inner]
+    finished: Hypotheses  # [outer], best first
+    cut_score: Array  # of the best hypothesis that a length limit ended
+
+
+def _score_live(
+    step: StepFunction, cache: Any, tree: Tree, beam: Hypotheses, chunk: int
+) -> tuple[Any, Tree, Int[Array, "questions outer inner"]]:
+    """Gives each live hypothesis a slot, and writes its best continuations there."""
+    flat = beam.reshape(-1)
+    is_live = flat.score > -jnp.inf
+    (live,) = jnp.nonzero(is_live, size=is_live.size)
+    count, first_slot = is_live.sum(), tree.size
+
+    def score_chunk(index: Array, carry: tuple[Any, Tree]) -> tuple[Any, Tree]:
+        cache, tree = carry
+        # The last chunk repeats a row to fill up. The next round overwrites those slots.
+        chosen = live[jnp.minimum(index * chunk + jnp.arange(chunk), count - 1)]
+        nodes = jax.tree.map(lambda part: part[chosen], flat)
+        start = first_slot + index * chunk
+        history = tree.path[jnp.maximum(nodes.parent, 0)]
+        question = chosen // beam.score[0].size
+        rows = Rows(question, nodes.symbol, nodes.position, nodes.step, history, start)
+        log_probs, cache = step(cache, rows)
+        next_log_prob, next_symbol = jax.lax.top_k(log_probs, beam.score.shape[-1])
+        path = history.at[jnp.arange(chunk), nodes.position].set(start + jnp.arange(chunk))
+        written = write_slots(tree[:-1], (nodes, path, next_symbol, next_log_prob), start)
+        return cache, Tree(*written, size=first_slot + count)
+
+    cache, tree = jax.lax.fori_loop(0, -(-count // chunk), score_chunk, (cache, tree))
+    return cache, tree, (first_slot + jnp.cumsum(is_live) - 1).reshape(beam.score.shape)
+
+
+def write_slots(store: Any, rows: Any, first_slot: Array) -> Any:
+    return jax.tree.map(
+        lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, first_slot, 0), store, rows
+    )
+
+
+def _extensions(beam: Hypotheses, slot: Array, tree: Tree) -> Hypotheses:
+    """Each hypothesis with each of its best next symbols, along a new last axis."""
+    symbol = tree.next_symbol[slot]
+    return Hypotheses(
+        *jnp.broadcast_arrays(
+            beam.score[..., None] + tree.next_log_prob[slot],
+            slot[..., None],
+            symbol,
+            beam.position[..., None] + 1,
+            beam.step[..., None] + (symbol == NEXT_STEP),
+        )
+    )
+
+
+def _kth_best(k: Array, *pools: Hypotheses) -> Array:
+    return jnp.sort(jnp.concatenate([pool.score.ravel() for pool in pools]))[-k]
+
+
+def _prune(beams: Beams, bounds: Bounds, sizes: Sizes) -> Beams:
+    """Drops open hypotheses. Scores only fall, so the margin alone can change the result."""
+    closed = beams.closed
+    # While K1 >= K2, whatever displaces a closed action outranks those below it in the outer beam.
+    ending = closed.keep((closed.symbol == END) & (sizes.inner >= sizes.outer))
+    thresholds = (
+        bounds.floor,
+        closed.score[:, -1:],
+        _kth_best(jnp.array(sizes.outer), closed),
+        _kth_best(bounds.wanted, beams.finished, ending),
+        _kth_best(bounds.wanted, beams.finished, closed, beams.open) - bounds.margin,
+    )
+    alive = beams.open.keep(beams.open.score >= functools.reduce(jnp.maximum, thresholds))
+    fits = (alive.position < bounds.symbols) & (alive.step < sizes.steps)
+    cut_score = jnp.maximum(beams.cut_score, alive.keep(~fits).score.max())
+    return beams._replace(open=alive.keep(fits), cut_score=cut_score)
+
+
+def _inner_step(beams: Beams, extensions: Hypotheses, sizes: Sizes) -> Beams:
+    """Algorithm 1, line 18."""
+    kept = extensions.reshape(sizes.outer, -1).best(sizes.inner)
+    closes = (kept.symbol == NEXT_STEP) | (kept.symbol == END)
+    closed = beams.closed.best(sizes.inner, kept.keep(closes))
+    return beams._replace(open=kept.keep(~closes), closed=closed)
+
+
+def _outer_step(beams: Beams, sizes: Sizes) -> Beams:
+    """Algorithm 1, line 24."""
+    kept = beams.closed.reshape(-1).best(sizes.outer)
+    graphs = jax.tree.map(lambda part: jnp.repeat(part[:, None], sizes.inner, axis=1), kept)
+    return beams._replace(
+        open=graphs.keep((graphs.symbol != END) & (jnp.arange(sizes.inner) == 0)),
+        closed=graphs.keep(jnp.array(False)),
+        finished=beams.finished.best(sizes.outer, kept.keep(kept.symbol == END)),
+    )
+
+
+def _advance(beams: Beams, extensions: Hypotheses, bounds: Bounds, sizes: Sizes) -> Beams:
+    """Moves one question on by a symbol and, if that closes its last action, by a step."""
+    beams = _prune(_inner_step(beams, extensions, sizes), bounds, sizes)
+    stepped = _prune(_outer_step(beams, sizes), bounds, sizes)
+    is_open = (beams.open.score > -jnp.inf).any()
+    return jax.tree.map(functools.partial(jnp.where, is_open), beams, stepped)
+
+
+def _vacant(*shape: int) -> Hypotheses:
+    zeros = jnp.zeros(shape, jnp.int32)
+    return Hypotheses(
+        jnp.full(shape, -jnp.inf, jnp.float32), zeros + ROOT, zeros + NEXT_STEP, zeros, zeros
+    )
+
+
+class Result(NamedTuple):
+    finished: Hypotheses  # [questions, outer]; the first `wanted` are final
+    cut_score: Float[Array, " questions"]
+    is_done: Bool[Array, " questions"]  # false where the slots ran out first
+    tree: Tree
+
+
+def nested_search(
+    step: StepFunction, cache: Any, bounds: Bounds, sizes: Sizes
+) -> tuple[Result, Any]:
+    """Returns the best graphs of each question, and the cache, whose memory can be used again."""
+    questions = len(bounds.floor)
+    vacant = _vacant(questions, sizes.outer, sizes.inner)
+    start = vacant.score.at[:, 0, 0].set(jnp.where(bounds.floor <= 0, 0, -jnp.inf))
+    finished = _vacant(questions, sizes.outer)
+    beams = Beams(vacant._replace(score=start), vacant, finished, finished.score[:, 0])
+    tree = Tree(
+        nodes=_vacant(sizes.slots),
+        path=jnp.zeros((sizes.slots, sizes.symbols), jnp.int32),
+        next_symbol=jnp.zeros((sizes.slots, sizes.inner), jnp.int32),
+        next_log_prob=jnp.zeros((sizes.slots, sizes.inner)),
+        size=jnp.array(0),
+    )
+
+    def can_go_on(state: tuple[Beams, Tree, Any]) -> Array:
+        beams, tree, _ = state
+        live = (beams.open.score > -jnp.inf).sum()
+        return (live > 0) & (tree.size + live + sizes.chunk <= sizes.slots)
+
+    def go_on(state: tuple[Beams, Tree, Any]) -> tuple[Beams, Tree, Any]:
+        beams, tree, cache = state
+        cache, tree, slot = _score_live(step, cache, tree, beams.open, sizes.chunk)
+        advance = jax.vmap(functools.partial(_advance, sizes=sizes))
+        return advance(beams, _extensions(beams.open, slot, tree), bounds), tree, cache
+
+    beams, tree, cache = jax.lax.while_loop(can_go_on, go_on, (beams, tree, cache))
+    is_done = (beams.open.score == -jnp.inf).all(axis=(1, 2))
+    return Result(beams.finished, beams.cut_score, is_done, tree), cache
