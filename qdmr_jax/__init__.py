@@ -1,3 +1,23 @@
-"""Turns a complex question into a graph of simple steps."""
+"""Turns a complex question into a graph of simple steps.
+
+The names here and in `qdmr_jax.metrics` are the public interface. Other modules may change.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from qdmr_jax.errors import InputError
+from qdmr_jax.inference.results import Decomposition, Step
+
+if TYPE_CHECKING:
+    from qdmr_jax.inference.parser import Parser
 
 __version__ = "0.1.0"
+__all__ = ["Decomposition", "InputError", "Parser", "Step"]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "Parser":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from qdmr_jax.inference.parser import Parser  # loads JAX, which scoring must not
+
+    return Parser

@@ -1,0 +1,22 @@
+"""qdmr-jax export."""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("workdir", type=Path, metavar="WORKDIR", help="or another model folder")
+    parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="a new folder")
+    parser.add_argument(
+        "--standalone", action="store_true", help="add the backbone and tokenizer, for offline use"
+    )
+    parser.add_argument("--half", action="store_true", help="store float16, for half the size")
+
+
+def run(args: argparse.Namespace) -> int:
+    from qdmr_jax.inference.loading import load_model  # loads JAX, which --help should not
+
+    dtype = "float16" if args.half else "float32"
+    load_model(args.workdir).save(args.output, args.standalone, dtype)
+    print(args.output)
+    return 0

@@ -1,0 +1,121 @@
+"""Groups questions into the few fixed shapes that the programs are compiled for."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qdmr_jax.data.packing import Packed, pack_sequences
+from qdmr_jax.data.symbols import FIRST_TOKEN, Codec
+from qdmr_jax.data.vocabulary import UNREACHABLE, Trie, Vocabulary
+from qdmr_jax.inference.programs import Questions
+from qdmr_jax.models.cache import Span
+from qdmr_jax.qdmr.graph import Graph
+from qdmr_jax.qdmr.limits import MAX_GRAPH_TOKENS, MAX_QUESTION_TOKENS
+from qdmr_jax.search.grammar import CLOSE, FREE, Grammar
+
+
+class Request(NamedTuple):
+    """One question, ready to be searched."""
+
+    tokens: Sequence[int]
+    trie: Trie[np.ndarray]
+    forced: Sequence[int]  # the search symbols that its graphs must begin with
+
+    @property
+    def symbol_limit(self) -> int:
+        """Ends a search that goes in circles. No graph in BREAK comes within 40 of it."""
+        return min(MAX_GRAPH_TOKENS, len(self.forced) + 64 + 4 * len(self.tokens))
+
+
+def make_request(
+    codec: Codec,
+    vocabulary: Vocabulary,
+    question: str,
+    given: Graph | None = None,
+    may_continue: bool = True,
+) -> Request:
+    """Raises InputError for a question or a given graph that is past the limits."""
+    tokens = codec.encode_question(question)
+    symbols = codec.encode_graph(given) if given else []
+    trie = vocabulary.trie(question, given)
+    forced = [
+        symbol
+        if symbol < FIRST_TOKEN
+        else FIRST_TOKEN + int(np.argmax(trie.token == symbol - FIRST_TOKEN))
+        for symbol in symbols
+    ]
+    if given and may_continue:
+        forced[-1] = CLOSE
+    return Request(tokens, trie, forced)
+
+
+class Shape(NamedTuple):
+    questions: int
+    rows: int  # of packed question tokens
+    width: int
+    table: int  # distinct output tokens; doubled for a batch that has more
+    slots: int
+    chunk: int
+
+
+SINGLE = Shape(questions=1, rows=1, width=48, table=512, slots=1024, chunk=4)
+BATCH = Shape(
+    questions=192, rows=12, width=MAX_QUESTION_TOKENS + 2, table=4096, slots=16384, chunk=32
+)
+
+
+def group_by_length(requests: Sequence[Request], shape: Shape) -> Iterator[list[list[int]]]:
+    """Batches of request indices, as rows. Like lengths go together, so they end together."""
+    rows: list[list[int]] = []
+    count = room = 0
+    for index in sorted(range(len(requests)), key=lambda index: -len(requests[index].tokens)):
+        length = len(requests[index].tokens)
+        if count == shape.questions or (length > room and len(rows) == shape.rows):
+            yield rows
+            rows, count, room = [], 0, 0
+        if length > room:
+            rows.append([])
+            room = shape.width
+        rows[-1].append(index)
+        count, room = count + 1, room - length
+    if rows:
+        yield rows
+
+
+def _doubled_to_fit(size: int, start: int) -> int:
+    return start << max(0, (size - 1) // start).bit_length()
+
+
+def _stack(arrays: Sequence[Sequence[int]], shape: tuple[int, int], padding: int) -> np.ndarray:
+    stacked = np.full(shape, padding, type(padding) if isinstance(padding, bool) else np.int32)
+    for index, values in enumerate(arrays):
+        stacked[index, : len(values)] = values
+    return stacked
+
+
+def to_arrays(
+    rows: Sequence[Sequence[Request]], shape: Shape, all_edges: bool
+) -> tuple[Packed, Questions]:
+    token_rows = [[request.tokens for request in row] for row in rows]
+    packed = pack_sequences(token_rows + [[]] * (shape.rows - len(rows)), shape.width)
+    requests = [request for row in rows for request in row]
+    slots = [
+        index * shape.width + np.flatnonzero(packed.owner[index] == owner)
+        for index, row in enumerate(rows)
+        for owner in range(len(row))
+    ]
+    lengths = np.pad(list(map(len, slots)), (0, shape.questions - len(slots))).astype(np.int32)
+
+    tries = [request.trie for request in requests]
+    nodes = (shape.questions, _doubled_to_fit(max(len(trie.token) for trie in tries), 384))
+    paddings = Trie(token=0, parent=UNREACHABLE, ends_word=False, in_softmax=False)
+    trie = Trie._make(map(_stack, zip(*tries, strict=True), [nodes] * len(paddings), paddings))
+    tokens, column = np.unique(trie.token, return_inverse=True)
+    forced = _stack([r.forced for r in requests], (shape.questions, MAX_GRAPH_TOKENS), FREE)
+    return packed, Questions(
+        span=Span(_stack(slots, (shape.questions, shape.width), 0), lengths),
+        grammar=Grammar(trie, forced, np.array(all_edges)),
+        tokens=np.pad(tokens, (0, _doubled_to_fit(len(tokens), shape.table) - len(tokens))),
+        column=column.reshape(nodes).astype(np.int32),
+    )

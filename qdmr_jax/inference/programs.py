@@ -1,0 +1,100 @@
+"""The two compiled programs of parsing: encode a batch of questions, and search it."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Int
+
+from qdmr_jax.data.packing import Packed
+from qdmr_jax.data.symbols import FIRST_TOKEN
+from qdmr_jax.models.cache import Span
+from qdmr_jax.models.compilation import compiler_options
+from qdmr_jax.models.config import ModelConfig
+from qdmr_jax.models.incremental import GraphRecord, IncrementalDecider, NodeTable, QuestionRecord
+from qdmr_jax.models.params import Params, variables
+from qdmr_jax.search.grammar import Grammar, next_log_probs
+from qdmr_jax.search.nested import Bounds, Result, Rows, Sizes, nested_search, write_slots
+
+
+class Questions(NamedTuple):
+    """A batch of questions, as the search needs it."""
+
+    span: Span  # where each lies among the encoded tokens
+    grammar: Grammar
+    tokens: Int[Array, " table"]  # all that any question's vocabulary has
+    column: Int[Array, "questions nodes"]  # each trie node's place in `tokens`
+
+
+def _encode(
+    config: ModelConfig, params: Params, packed: Packed, used_rows: Array
+) -> QuestionRecord:
+    """Encodes a row at a time, so that a part-filled batch costs only its part."""
+    rows, width = packed.ids.shape
+
+    @jax.jit  # so that it is traced once, not again for its shape
+    def encode_row(params: Params, row: Packed) -> Any:
+        return IncrementalDecider(config).apply(variables(params), row, method="encode")
+
+    def row_at(index: Array) -> Packed:
+        return jax.tree.map(lambda part: part[index][None], packed)
+
+    empty = jax.tree.map(
+        lambda part: jnp.zeros((rows * width, *part.shape[1:]), part.dtype),
+        encode_row.eval_shape(params, row_at(jnp.array(0))),
+    )
+    return jax.lax.fori_loop(
+        0,
+        used_rows,
+        lambda index, store: write_slots(store, encode_row(params, row_at(index)), index * width),
+        empty,
+    )
+
+
+def _search(
+    config: ModelConfig,
+    sizes: Sizes,
+    params: Params,
+    encoded: QuestionRecord,
+    questions: Questions,
+    bounds: Bounds,
+    cache: GraphRecord,
+) -> tuple[Result, GraphRecord]:
+    apply: Any = functools.partial(IncrementalDecider(config).apply, variables(params))
+    embeddings, bias = apply(questions.tokens, method="node_table")
+    embeddings = embeddings.astype(config.dtype)
+    trie = questions.grammar.trie
+
+    def step(cache: GraphRecord, rows: Rows) -> tuple[Array, GraphRecord]:
+        at, node = rows.question, rows.symbol - FIRST_TOKEN
+        nodes, edges, record = apply(
+            jnp.where(node < 0, rows.symbol, FIRST_TOKEN + trie.token[at, jnp.maximum(node, 0)]),
+            rows.step,
+            encoded,
+            Span(questions.span.slots[at], questions.span.length[at]),
+            cache,
+            Span(rows.history, rows.position),
+            NodeTable(embeddings, bias, questions.column[at], trie.in_softmax[at]),
+            method="step",
+        )
+        log_probs = next_log_probs(questions.grammar, rows, nodes, edges)
+        return log_probs, write_slots(cache, record, rows.first_slot)
+
+    return nested_search(step, cache, bounds, sizes)
+
+
+class Programs(NamedTuple):
+    encode: Callable[..., QuestionRecord]
+    search: Callable[..., tuple[Result, GraphRecord]]
+
+
+@functools.cache
+def programs() -> Programs:
+    """Made on first use: the options depend on the device, which importing must not claim."""
+    jit = functools.partial(jax.jit, compiler_options=compiler_options())
+    return Programs(
+        jit(_encode, static_argnames="config"),
+        jit(_search, static_argnames=("config", "sizes"), donate_argnames="cache"),
+    )

@@ -1,0 +1,153 @@
+"""Runs the compiled search over any number of questions, and reads the graphs off its tree."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from qdmr_jax.data.symbols import FIRST_TOKEN
+from qdmr_jax.inference.batching import BATCH, SINGLE, Request, Shape, group_by_length, to_arrays
+from qdmr_jax.inference.programs import Questions, programs
+from qdmr_jax.models.config import ModelConfig
+from qdmr_jax.models.incremental import GraphRecord, QuestionRecord, empty_graph_cache
+from qdmr_jax.models.params import Params
+from qdmr_jax.qdmr.limits import MAX_GRAPH_TOKENS, MAX_STEPS
+from qdmr_jax.search.nested import Bounds, Result, Sizes
+from qdmr_jax.search.settings import Settings
+
+_FEW_QUESTIONS = 3  # this many are quicker one at a time than as a batch
+_ROUNDING = 1e-2  # allows for a score's differing slightly from one pass to the next
+
+
+class Path(NamedTuple):
+    """A graph's symbols, with the summed log-probability after each."""
+
+    symbols: list[int]
+    scores: list[float]
+
+
+class Outcome(NamedTuple):
+    paths: list[Path]  # best first
+    hit_limit: bool  # a hypothesis that might have won was too long, or memory ran out
+    out_of_slots: bool
+
+
+class _Encoded(NamedTuple):
+    requests: Sequence[Request]
+    shape: Shape
+    record: QuestionRecord
+    questions: Questions
+
+
+class Searcher:
+    """Safe to share between threads: a cache belongs to one search while it runs."""
+
+    def __init__(self, config: ModelConfig, params: Params) -> None:
+        self._config, self._params = config, params
+        self._spare_caches: dict[Shape, GraphRecord] = {}
+
+    def search(
+        self, requests: Sequence[Request], settings: Settings, shape: Shape | None = None
+    ) -> Iterator[tuple[int, Outcome]]:
+        """Each request's index and outcome, in any order."""
+        if shape is None and len(requests) <= _FEW_QUESTIONS:
+            for index, request in enumerate(requests):
+                yield index, self._search_one(request, settings)
+            return
+        shape = shape or BATCH
+        for rows in group_by_length(requests, shape):
+            batch = self._encode(
+                [[requests[index] for index in row] for row in rows], shape, settings
+            )
+            indices = [index for row in rows for index in row]
+            yield from zip(indices, self._search_batch(batch, settings), strict=True)
+
+    def _search_one(self, request: Request, settings: Settings) -> Outcome:
+        for shape in (SINGLE, BATCH):
+            if len(request.tokens) <= shape.width:
+                ((_, outcome),) = self.search([request], settings, shape)
+                if not outcome.out_of_slots:
+                    break
+        return outcome
+
+    def _encode(self, rows: list[list[Request]], shape: Shape, settings: Settings) -> _Encoded:
+        packed, questions = to_arrays(rows, shape, settings.all_edges)
+        record = programs().encode(self._config, self._params, packed, len(rows))
+        return _Encoded([request for row in rows for request in row], shape, record, questions)
+
+    def _search_batch(self, batch: _Encoded, settings: Settings) -> list[Outcome]:
+        no_floors = dict.fromkeys(range(len(batch.requests)), -math.inf)
+        if settings.margin < math.inf or settings.inner * settings.outer == 1:
+            return list(self._run(batch, settings, no_floors, settings.margin).values())
+        # Hypotheses never affect those above them, so a search that ignores all below a floor is
+        # exact if it ends above that floor. A greedy pass finds a floor that usually holds.
+        floors = {
+            index: _lowest_wanted(outcome, settings) - _ROUNDING
+            for index, outcome in self._run(batch, settings, no_floors, margin=0).items()
+        }
+        outcomes = self._run(batch, settings, floors, math.inf)
+        fell_through = {
+            index: -math.inf
+            for index, outcome in outcomes.items()
+            if _lowest_wanted(outcome, settings) < floors[index]
+        }
+        return list((outcomes | self._run(batch, settings, fell_through, math.inf)).values())
+
+    def _run(
+        self, batch: _Encoded, settings: Settings, floors: dict[int, float], margin: float
+    ) -> dict[int, Outcome]:
+        """Searches the questions in `floors`. Those that run out of slots go again, in halves."""
+        if not floors:
+            return {}
+        result = self._call_program(batch, settings, floors, margin)
+        outcomes = {
+            index: _read_outcome(result, index, batch.requests[index], settings) for index in floors
+        }
+        if len(floors) > 1:
+            again = [index for index in floors if outcomes[index].out_of_slots]
+            for half in (again[::2], again[1::2]):
+                outcomes |= self._run(batch, settings, {at: floors[at] for at in half}, margin)
+        return outcomes
+
+    def _call_program(
+        self, batch: _Encoded, settings: Settings, floors: dict[int, float], margin: float
+    ) -> Result:
+        shape = batch.shape
+        floor, symbols = (
+            np.full(shape.questions, np.inf, np.float32),
+            np.zeros(shape.questions, np.int32),
+        )
+        floor[list(floors)] = list(floors.values())
+        symbols[: len(batch.requests)] = [request.symbol_limit for request in batch.requests]
+        bounds = Bounds(
+            np.full_like(symbols, settings.top_k), floor, np.full_like(floor, margin), symbols
+        )
+        sizes = Sizes(
+            settings.inner, settings.outer, shape.slots, shape.chunk, MAX_GRAPH_TOKENS, MAX_STEPS
+        )
+        cache = self._spare_caches.pop(shape, None) or empty_graph_cache(self._config, shape.slots)
+        result, self._spare_caches[shape] = programs().search(
+            self._config, sizes, self._params, batch.record, batch.questions, bounds, cache
+        )
+        return jax.device_get(result)
+
+
+def _lowest_wanted(outcome: Outcome, settings: Settings) -> float:
+    return outcome.paths[-1].scores[-1] if len(outcome.paths) == settings.top_k else -math.inf
+
+
+def _read_outcome(result: Result, index: int, request: Request, settings: Settings) -> Outcome:
+    if not result.is_done[index]:
+        return Outcome([], hit_limit=True, out_of_slots=True)
+    finished, nodes, paths = result.finished, result.tree.nodes, []
+    for rank in np.flatnonzero(finished.score[index, : settings.top_k] > -np.inf):
+        slots = result.tree.path[finished.parent[index, rank], 1 : finished.position[index, rank]]
+        symbols = np.append(nodes.symbol[slots], finished.symbol[index, rank])
+        is_token = symbols >= FIRST_TOKEN
+        symbols[is_token] = FIRST_TOKEN + request.trie.token[symbols[is_token] - FIRST_TOKEN]
+        scores = np.append(nodes.score[slots], finished.score[index, rank])
+        paths.append(Path(symbols.tolist(), scores.tolist()))
+    hit_limit = result.cut_score[index] > finished.score[index, settings.top_k - 1]
+    return Outcome(paths, bool(hit_limit), out_of_slots=False)
