@@ -36,7 +36,10 @@ def _run(argv: Sequence[str]) -> int:
             module = importlib.import_module(f"qdmr_jax.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    args = parser.parse_args(argv)
+    args, unknown = parser.parse_known_args(argv)
+    if unknown and "unknown_flags" not in args:  # a command that sets this default reads them
+        parser.error(f"unrecognised arguments: {' '.join(unknown)}")
+    args.unknown_flags = unknown
     return args.run(args)
 
 

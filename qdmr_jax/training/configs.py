@@ -1,0 +1,99 @@
+"""The built-in configurations and their variants. The files in configs/ name these."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+from ml_collections.config_dict import placeholder
+
+from qdmr_jax.errors import InputError
+
+_LORA = {"model.lora_rank": 32, "train.learning_rate": 7e-4}
+_HOLDOUT = {"eval.split": "holdout"}
+
+VARIANTS: dict[str, Mapping[str, Any]] = {
+    "lora": _LORA,
+    "literal": {"model.interaction": "literal"},
+    "no_interaction": {"model.interaction": "none"},
+    "no_pointer": {"model.pointer": False},
+    "full_vocabulary": {"model.full_vocabulary": True},
+    "holdout": _HOLDOUT,
+    "shipped": {**_LORA, **_HOLDOUT, "train.max_steps": 900, "eval.every": 900},
+}
+
+
+def _paper_recipe() -> ConfigDict:
+    """docs/training.md explains each key."""
+    return ConfigDict(
+        {
+            "seed": 0,
+            "data": {"dir": placeholder(str), "level": "low", "fraction": 1.0},
+            "model": {
+                "backbone": "facebook/bart-base",
+                "revision": placeholder(str),
+                "interaction": "residual",
+                "pointer": True,
+                "full_vocabulary": False,
+                "lexicon_min_count": 5,
+                "lora_rank": 0,
+                "dropout": 0.1,
+                "precision": "auto",
+            },
+            "train": {
+                "batch_size": 32,
+                "epochs": 20,
+                "max_steps": placeholder(int),
+                "learning_rate": 3e-4,
+                "backbone_learning_rate": 2e-5,
+                "warmup_fraction": 0.06,
+                "clip_norm": 1.0,
+                "log_every": 10,
+                "checkpoint_every": 200,
+            },
+            "eval": {
+                "split": "dev",
+                "every": placeholder(int),
+                "max_examples": placeholder(int),
+                "search": "greedy",
+                "patience": 5,
+            },
+        }
+    ).lock()
+
+
+def _with_variants(config: ConfigDict, variants: str | None) -> ConfigDict:
+    for name in variants.split("+") if variants else ():
+        if name not in VARIANTS:
+            raise InputError(f"unknown variant {name!r}; use {', '.join(VARIANTS)}, joined by +")
+        config.update_from_flattened_dict(VARIANTS[name])
+    return config
+
+
+def break_config(variants: str | None = None) -> ConfigDict:
+    return _with_variants(_paper_recipe(), variants)
+
+
+def tiny_config(variants: str | None = None) -> ConfigDict:
+    config = _paper_recipe()
+    config.update_from_flattened_dict(
+        {
+            "data.dir": str(Path(__file__).parent.parent / "data" / "tiny"),
+            "model.backbone": None,
+            "model.lexicon_min_count": 1,
+            "model.precision": "float32",
+            "train.batch_size": 8,
+            "train.max_steps": 400,
+            "train.learning_rate": 3e-3,
+            "train.backbone_learning_rate": 3e-3,
+            "eval.every": 400,
+            "eval.patience": None,
+        }
+    )
+    return _with_variants(config, variants)
+
+
+BUILT_IN: dict[str, Callable[[str | None], ConfigDict]] = {
+    "break": break_config,
+    "tiny": tiny_config,
+}

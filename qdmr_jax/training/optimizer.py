@@ -1,0 +1,57 @@
+"""Adam under the slanted triangular schedule, and the compiled update."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import optax
+from jaxtyping import Array
+from ml_collections import ConfigDict
+
+from qdmr_jax.models.compilation import compiler_options
+from qdmr_jax.models.params import Params, is_backbone
+
+
+class TrainState(NamedTuple):
+    params: Params  # the trained ones only
+    optimizer: optax.OptState
+
+
+def slanted_triangle(total_steps: int, warmup_fraction: float) -> optax.Schedule:
+    """Rises to 1 and falls, in straight lines. No step of the run has a rate of 0."""
+    warmup = int(total_steps * warmup_fraction)
+    rise = optax.linear_schedule(1 / (warmup + 1), 1, warmup)
+    return optax.join_schedules([rise, optax.linear_schedule(1, 0, total_steps - warmup)], [warmup])
+
+
+def make_optimizer(options: ConfigDict, total_steps: int) -> optax.GradientTransformation:
+    """Pretrained weights get a lower rate than adapters and heads, which start from nothing."""
+    rates = {"backbone": options.backbone_learning_rate, "new": options.learning_rate}
+    return optax.chain(
+        optax.clip_by_global_norm(options.clip_norm),
+        optax.scale_by_adam(),
+        optax.scale_by_schedule(slanted_triangle(total_steps, options.warmup_fraction)),
+        optax.partition(
+            {group: optax.scale_by_learning_rate(rate) for group, rate in rates.items()},
+            lambda params: {path: "backbone" if is_backbone(path) else "new" for path in params},
+        ),
+    )
+
+
+def make_update(
+    summed_loss: Callable[[Params, Any], Array],
+    optimizer: optax.GradientTransformation,
+    batch_size: int,
+) -> Callable[[TrainState, Params, Any], tuple[TrainState, Array]]:
+    """Returns `update(state, frozen, batch) -> (state, loss)`, which consumes the old state."""
+
+    def update(state: TrainState, frozen: Params, batch: Any) -> tuple[TrainState, Array]:
+        def mean_loss(params: Params) -> Array:
+            return summed_loss(params | frozen, batch) / batch_size
+
+        loss, gradients = jax.value_and_grad(mean_loss)(state.params)
+        updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
+        params: Any = optax.apply_updates(state.params, updates)
+        return TrainState(params, optimizer_state), loss
+
+    return jax.jit(update, donate_argnames="state", compiler_options=compiler_options())

@@ -1,0 +1,172 @@
+"""The transition parser on BREAK, as a task for the training loop."""
+
+import collections
+import dataclasses
+import logging
+import random
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+from ml_collections import ConfigDict
+from tqdm import tqdm
+
+from qdmr_jax import __version__, metrics
+from qdmr_jax.data.batches import TrainingBatches
+from qdmr_jax.data.break_dataset import BreakData, load_break
+from qdmr_jax.data.example import Example
+from qdmr_jax.data.holdout import split_holdout, take_fraction
+from qdmr_jax.data.packing import Batch, EncodedExample
+from qdmr_jax.errors import InputError
+from qdmr_jax.inference.model_folder import Model
+from qdmr_jax.inference.parser import Parser
+from qdmr_jax.models.config import ModelConfig
+from qdmr_jax.models.decider import Decider, summed_loss
+from qdmr_jax.models.params import Params, initial_params, is_backbone, variables
+from qdmr_jax.models.precision import operand_type
+from qdmr_jax.qdmr.lexicon import constant_lexicon
+from qdmr_jax.training.backbones import choose_backbone
+
+logger = logging.getLogger(__name__)
+
+_PAPER_ROWS = 44_321
+
+
+def _split(data: BreakData, config: ConfigDict) -> tuple[list[Example], list[Example], list[float]]:
+    """The examples to train on, those to validate on, and a weight for each of those."""
+    train, validation = list(data.train), list(data.dev)
+    if config.eval.split == "holdout":
+        mix = collections.Counter(example.source for example in validation)
+        train, validation, weights = split_holdout(train, mix)
+    else:
+        random.Random(0).shuffle(validation)  # the file is sorted by source
+        weights = [1.0] * len(validation)
+    limit = config.eval.max_examples
+    if limit != 0 and not validation:
+        raise InputError(
+            f"the {config.eval.split} split is empty; set --config.eval.max_examples=0 "
+            "to train without validation"
+        )
+    return take_fraction(train, config.data.fraction), validation[:limit], weights[:limit]
+
+
+class TransitionTask:
+    selection_metric = "logical_form_em"
+
+    def __init__(self, config: ConfigDict, row_multiple: int) -> None:
+        self._config = config
+        data = load_break(config.data.level, config.data.dir)
+        train, self._validation, self._weights = _split(data, config)
+        self.data_fingerprint = data.fingerprint
+        self._model = self._untrained_model(train, data)
+        self._codec, self._vocabulary = self._model.codec_and_vocabulary()
+        encoded = self._encode(train)
+        if len(encoded) < config.train.batch_size:
+            raise InputError(
+                f"there are only {len(encoded)} training examples; lower --config.train.batch_size"
+            )
+        self._batches = TrainingBatches(
+            encoded,
+            self._vocabulary.shared_tokens,
+            config.train.batch_size,
+            config.seed,
+            row_multiple,
+        )
+        self.steps_per_epoch = self._batches.steps_per_epoch
+        is_full_set = len(train) + data.skipped["train"] == _PAPER_ROWS
+        self._caveat = (
+            ""
+            if is_full_set
+            else (
+                f" (from {len(encoded):,} training rows, so not comparable with the paper's scores)"
+            )
+        )
+
+    def _untrained_model(self, train: Sequence[Example], data: BreakData) -> Model:
+        options = self._config.model
+        backbone, bart, tokenizer = choose_backbone(options, train)
+        lexicon = None
+        if not options.full_vocabulary:
+            pairs = ((example.question, example.graph) for example in train)
+            lexicon = constant_lexicon(pairs, options.lexicon_min_count)
+        architecture = ModelConfig(
+            bart,
+            options.interaction,
+            options.pointer,
+            options.lora_rank,
+            options.dropout,
+            operand_type(options.precision),
+        )
+        recipe = self._config.to_dict()
+        del recipe["data"]["dir"]  # means nothing on another machine; the fingerprint does
+        provenance = {
+            "qdmr_jax": __version__,
+            "data_fingerprint": data.fingerprint,
+            "training_rows": len(train),
+            "config": recipe,
+        }
+        return Model(architecture, backbone, tokenizer, lexicon, provenance)
+
+    def _encode(self, examples: Sequence[Example]) -> list[EncodedExample]:
+        encoded, with_unknown_words = [], 0
+        for example in examples:
+            question, graph = example.question, example.graph
+            try:
+                tokens = self._codec.encode_question(question), self._codec.encode_graph(graph)
+            except InputError as error:
+                logger.warning("Skipped train row %r: %s", example.question_id, error)
+                continue
+            encoded.append(EncodedExample(*tokens, self._vocabulary.own_tokens(question, graph)))
+            with_unknown_words += bool(self._vocabulary.unknown_words(question, graph))
+        logger.info(
+            "Training on %d examples, of which %d use words outside their question's vocabulary; "
+            "skipped %d that are too long",
+            len(encoded),
+            with_unknown_words,
+            len(examples) - len(encoded),
+        )
+        return encoded
+
+    def describe(self, workdir: Path) -> None:
+        self._model.describe(workdir)
+
+    def initial_params(self) -> tuple[Params, Params]:
+        config, backbone = self._model.config, self._model.backbone
+        params = initial_params(config, backbone, self._codec, self._config.seed)
+        if not config.lora_rank or backbone is None:  # random weights must be trained and stored
+            return params, {}
+        frozen = {
+            path: jnp.asarray(value, config.dtype if path.endswith("kernel") else "float32")
+            for path, value in params.items()
+            if is_backbone(path)
+        }
+        return {path: value for path, value in params.items() if path not in frozen}, frozen
+
+    def batches(self, start: int, stop: int) -> Iterable[Batch]:
+        return self._batches.between(start, stop)
+
+    def summed_loss(self, params: Params, batch: Batch) -> Array:
+        log_probs: Any = Decider(self._model.config).apply(variables(params), batch, train=True)
+        return summed_loss(log_probs, batch)
+
+    def validate(self, trained: Params) -> dict[str, float]:
+        if not self._validation:
+            return {}
+        parser = Parser(dataclasses.replace(self._model, params=trained), self._model.config.dtype)
+        questions = [example.question for example in self._validation]
+        with tqdm(total=len(questions), desc="validating", leave=False, disable=None) as bar:
+            parsed = parser.parse_batch(questions, self._config.eval.search, progress=bar.update)
+        verdicts = [
+            (
+                metrics.exact_match(str(result), str(example.graph)),
+                metrics.logical_form_em(str(result), str(example.graph), example.question),
+            )
+            for result, example in zip(parsed, self._validation, strict=True)
+        ]
+        exact, logical = np.average(verdicts, axis=0, weights=self._weights).tolist()
+        split = self._config.eval.split
+        logger.info("%s: EM %.1f, LF-EM %.1f%s", split, 100 * exact, 100 * logical, self._caveat)
+        return {"exact_match": exact, "logical_form_em": logical}
