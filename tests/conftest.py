@@ -31,3 +31,26 @@ def bart_base():
             raise
         pytest.skip(str(error))
     return backbone
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    """Keeps tests out of the user's cache. Set QDMR_JAX_CACHE to reuse compiled programs."""
+    os.environ.setdefault("QDMR_JAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session")
+def tiny_workdir(tmp_path_factory):
+    """A finished run of the tiny config, which knows its training examples by heart."""
+    from qdmr_jax.cli.main import main
+
+    workdir = tmp_path_factory.mktemp("tiny")
+    assert main(["train", "--config=tiny", f"--workdir={workdir}"]) == 0
+    return workdir
+
+
+@pytest.fixture(scope="session")
+def tiny_parser(tiny_workdir):
+    from qdmr_jax import Parser
+
+    return Parser.load(tiny_workdir, precision="float32")
