@@ -84,13 +84,14 @@ def _override(config: ConfigDict, key: str, text: str) -> None:
         nearest = difflib.get_close_matches(key, keys, n=1, cutoff=0)[0]
         raise InputError(f"the config has no key {key}; did you mean --config.{nearest}?")
     section, _, name = key.rpartition(".")
-    kind = (config[section] if section else config).get_type(name)
+    parent = config[section] if section else config
+    kind = parent.get_type(name)
     parse = {"true": True, "false": False}.__getitem__ if kind is bool else kind
     try:
         value = None if text.lower() == "none" else parse(text.lower() if kind is bool else text)
     except (KeyError, ValueError):
         raise InputError(f"--config.{key} must be of type {kind.__name__}, not {text!r}") from None
-    config[key] = value
+    parent[name] = value
 
 
 def load_config(spec: str, overrides: Mapping[str, str] | None = None) -> ConfigDict:
