@@ -1,36 +1,26 @@
 """The parser that users hold."""
 
-import dataclasses
-import logging
-import math
 import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
-from qdmr_jax.data.symbols import FIRST_REFERENCE
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.batching import BATCH, SINGLE, Request, make_request
+from qdmr_jax.inference.batching import BATCH, SINGLE, Request
+from qdmr_jax.inference.engine import Engine, refused
 from qdmr_jax.inference.loading import load_model, shipped_model
 from qdmr_jax.inference.model_folder import Model
-from qdmr_jax.inference.results import Decomposition, Step
-from qdmr_jax.inference.searcher import Outcome, Searcher
-from qdmr_jax.inference.searcher import Path as SearchPath
+from qdmr_jax.inference.results import Decomposition
 from qdmr_jax.models.compilation import keep_compiled_programs
-from qdmr_jax.models.precision import operand_type
-from qdmr_jax.qdmr.graph import Graph, references
-from qdmr_jax.qdmr.operators import operator_of
+from qdmr_jax.qdmr.graph import Graph
 from qdmr_jax.search.settings import Settings, search_settings
-
-logger = logging.getLogger(__name__)
 
 
 class Parser:
     """Decomposes questions. Make one with `Parser.load`; it is safe to share between threads."""
 
     def __init__(self, model: Model, precision: str = "auto") -> None:
-        self._codec, self._vocabulary = model.codec_and_vocabulary()
-        self._searcher = Searcher(*model.for_inference(operand_type(precision)))
+        self._engine = Engine(model, precision)
 
     @classmethod
     def load(
@@ -49,9 +39,9 @@ class Parser:
 
     def warmup(self, search: str = "fast") -> None:
         """Compiles now, for single questions and for batches, rather than at the first of each."""
-        request = self._request("warm up", Graph(("warm",)), may_continue=False)
+        request = self._engine.request("warm up", Graph(("warm",)), may_continue=False)
         for shape in (SINGLE, BATCH):
-            list(self._searcher.search([request], search_settings(search), shape))
+            list(self._engine.searcher.search([request], search_settings(search), shape))
 
     def parse(
         self,
@@ -66,14 +56,14 @@ class Parser:
 
         `prefix` gives the first steps, as BREAK's text or as a list, for the search to go on from.
         """
-        request = self._request(question, _to_graph(prefix) if prefix else None)
+        request = self._engine.request(question, _to_graph(prefix) if prefix else None)
         return self._one(question, request, search_settings(search, top_k, beams))
 
     def score(
         self, question: str, decomposition: str | Sequence[str] | Decomposition
     ) -> Decomposition:
         """The model's log-probability of a given decomposition, in all and step by step."""
-        request = self._request(question, _to_graph(decomposition), may_continue=False)
+        request = self._engine.request(question, _to_graph(decomposition), may_continue=False)
         # Every symbol is forced, so any search will do; this one is likely compiled already.
         return self._one(question, request, search_settings("fast"))
 
@@ -103,68 +93,19 @@ class Parser:
         accepted, requests = [], []
         for index, question in enumerate(questions):
             try:
-                requests.append(self._request(question))
+                requests.append(self._engine.request(question))
                 accepted.append(index)
             except InputError as error:
-                record(index, _refused(question, str(error)))
-        for at, outcome in self._searcher.search(requests, settings):
-            record(accepted[at], self._result(questions[accepted[at]], outcome))
+                record(index, refused(question, str(error)))
+        for at, outcome in self._engine.searcher.search(requests, settings):
+            record(accepted[at], self._engine.result(questions[accepted[at]], outcome))
         return [results[index] for index in range(len(questions))]
 
-    def _request(
-        self, question: str, given: Graph | None = None, may_continue: bool = True
-    ) -> Request:
-        if not isinstance(question, str):
-            raise InputError(f"a question must be text, not {type(question).__name__}")
-        return make_request(self._codec, self._vocabulary, _tidy(question), given, may_continue)
-
     def _one(self, question: str, request: Request, settings: Settings) -> Decomposition:
-        ((_, outcome),) = self._searcher.search([request], settings)
-        result = self._result(question, outcome)
+        result = self._engine.result(question, self._engine.search_one(request, settings))
         if result.error:
             raise InputError(result.error)
         return result
-
-    def _result(self, question: str, outcome: Outcome) -> Decomposition:
-        if outcome.out_of_slots:
-            return _refused(question, "the search outgrew its memory; use narrower beams")
-        if not outcome.paths:
-            return _refused(
-                question, "the search hit its length limit before any graph ended; try wider beams"
-            )
-        if outcome.hit_limit:
-            logger.warning(
-                "The search hit its length limit on %r; a better graph may exist", question
-            )
-        try:
-            best, *others = (self._decomposition(question, path) for path in outcome.paths)
-        except InputError as error:  # only the full vocabulary can spell a step of blanks
-            return _refused(question, f"the model wrote no valid graph: {error}")
-        return dataclasses.replace(best, alternatives=tuple(others))
-
-    def _decomposition(self, question: str, path: SearchPath) -> Decomposition:
-        graph = self._codec.decode_graph(path.symbols)
-        totals = [score for symbol, score in zip(*path, strict=True) if symbol < FIRST_REFERENCE]
-        return Decomposition(
-            question_text=_tidy(question),
-            decomposition=str(graph),
-            log_prob=totals[-1],
-            confidence=math.exp(totals[-1]),
-            steps=tuple(
-                Step(text, references(text), operator_of(text), after - before)
-                for text, before, after in zip(graph.steps, [0.0, *totals], totals, strict=False)
-            ),
-        )
-
-
-def _tidy(question: str) -> str:
-    return " ".join(question.split())
-
-
-def _refused(question: object, reason: str) -> Decomposition:
-    return Decomposition(
-        question_text=_tidy(question) if isinstance(question, str) else "", error=reason
-    )
 
 
 def _to_graph(steps: str | Sequence[str] | Decomposition) -> Graph:

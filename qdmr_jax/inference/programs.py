@@ -1,4 +1,4 @@
-"""The two compiled programs of parsing: encode a batch of questions, and search it."""
+"""The compiled programs of parsing: encode a batch of questions, search it, inspect a graph."""
 
 import functools
 from collections.abc import Callable
@@ -8,11 +8,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
-from qdmr_jax.data.packing import Packed
+from qdmr_jax.data.packing import Batch, Packed
 from qdmr_jax.data.symbols import FIRST_TOKEN
 from qdmr_jax.models.cache import Span
 from qdmr_jax.models.compilation import compiler_options
 from qdmr_jax.models.config import ModelConfig
+from qdmr_jax.models.decider import Decider
 from qdmr_jax.models.incremental import GraphRecord, IncrementalDecider, NodeTable, QuestionRecord
 from qdmr_jax.models.params import Params, variables
 from qdmr_jax.search.grammar import Grammar, next_log_probs
@@ -85,9 +86,18 @@ def _search(
     return nested_search(step, cache, bounds, sizes)
 
 
+def _inspect(config: ModelConfig, params: Params, batch: Batch) -> tuple[Array, Array]:
+    """The last layer's cross-attention, averaged over its heads, and the edge probabilities."""
+    state: Any = Decider(config).apply(variables(params), batch, mutable="intermediates")[1]
+    sown = state["intermediates"]
+    last_layer = sown["bart"][f"decoder_{config.bart.decoder_layers - 1}"]
+    return last_layer["cross_attention"]["weights"][0].mean(axis=1), jnp.exp(sown["edges"][0])
+
+
 class Programs(NamedTuple):
     encode: Callable[..., QuestionRecord]
     search: Callable[..., tuple[Result, GraphRecord]]
+    inspect: Callable[..., tuple[Array, Array]]
 
 
 @functools.cache
@@ -97,4 +107,5 @@ def programs() -> Programs:
     return Programs(
         jit(_encode, static_argnames="config"),
         jit(_search, static_argnames=("config", "sizes"), donate_argnames="cache"),
+        jit(_inspect, static_argnames="config"),
     )

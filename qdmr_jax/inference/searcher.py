@@ -14,7 +14,7 @@ from qdmr_jax.models.config import ModelConfig
 from qdmr_jax.models.incremental import GraphRecord, QuestionRecord, empty_graph_cache
 from qdmr_jax.models.params import Params
 from qdmr_jax.qdmr.limits import MAX_GRAPH_TOKENS, MAX_STEPS
-from qdmr_jax.search.nested import Bounds, Result, Sizes
+from qdmr_jax.search.nested import Bounds, Result, Sizes, Tree
 from qdmr_jax.search.settings import Settings
 
 _FEW_QUESTIONS = 3  # this many are quicker one at a time than as a batch
@@ -65,12 +65,20 @@ class Searcher:
             yield from zip(indices, self._search_batch(batch, settings), strict=True)
 
     def _search_one(self, request: Request, settings: Settings) -> Outcome:
-        for shape in (SINGLE, BATCH):
-            if len(request.tokens) <= shape.width:
-                ((_, outcome),) = self.search([request], settings, shape)
-                if not outcome.out_of_slots:
-                    break
+        for shape in _shapes_for(request):
+            ((_, outcome),) = self.search([request], settings, shape)
+            if not outcome.out_of_slots:
+                break
         return outcome
+
+    def trace(self, request: Request, settings: Settings) -> tuple[Outcome, Tree]:
+        """One question's search in a single pass, with all that it scored."""
+        for shape in _shapes_for(request):
+            batch = self._encode([[request]], shape, settings)
+            result = self._call_program(batch, settings, {0: -math.inf}, settings.margin)
+            if result.is_done[0]:
+                break
+        return _read_outcome(result, 0, request, settings), result.tree
 
     def _encode(self, rows: list[list[Request]], shape: Shape, settings: Settings) -> _Encoded:
         packed, questions = to_arrays(rows, shape, settings.all_edges)
@@ -132,6 +140,10 @@ class Searcher:
             self._config, sizes, self._params, batch.record, batch.questions, bounds, cache
         )
         return jax.device_get(result)
+
+
+def _shapes_for(request: Request) -> list[Shape]:
+    return [shape for shape in (SINGLE, BATCH) if len(request.tokens) <= shape.width]
 
 
 def _lowest_wanted(outcome: Outcome, settings: Settings) -> float:

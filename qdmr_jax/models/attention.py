@@ -76,6 +76,7 @@ class PackedReader(NamedTuple):
         queries, keys, values = (part.swapaxes(1, 2) for part in (queries, *source))
         scores = product("rhqd,rhkd->rhqk", queries, keys, dtype)
         weights = jax.nn.softmax(jnp.where(self.mask[:, None], scores, MASKED))
+        layer.sow("intermediates", "weights", weights)
         head = jnp.arange(layer.heads)[:, None, None]
         columns = self.keys.position[:, None, None, :] * layer.heads + head
         weights = layer.dropout(weights, self.noise, columns)

@@ -97,6 +97,7 @@ class Decider(nn.Module):
             final = self.interaction(question_states, batch.question, states, batch.graph)
         node = _pick(self._node_log_probs(final, batch), batch.target_node)
         edges = edge_log_probs(self._edge_logits(final, states, batch), batch.step)
+        self.sow("intermediates", "edges", edges)
         edge = _pick(edges, batch.target - FIRST_REFERENCE)
         return node + jnp.where(batch.target_node == REFERENCE_NODE, edge, 0)
 

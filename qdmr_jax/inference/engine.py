@@ -1,0 +1,104 @@
+"""A loaded model's internals: from text to requests, and from the search's outcomes to results."""
+
+import logging
+import math
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from qdmr_jax.data.packing import EncodedExample, Widths, pack_batch, round_up
+from qdmr_jax.data.symbols import FIRST_REFERENCE
+from qdmr_jax.errors import InputError
+from qdmr_jax.inference.batching import Request, make_request
+from qdmr_jax.inference.model_folder import Model
+from qdmr_jax.inference.programs import programs
+from qdmr_jax.inference.results import Decomposition, Step
+from qdmr_jax.inference.searcher import Outcome, Path, Searcher
+from qdmr_jax.models.precision import operand_type
+from qdmr_jax.qdmr.graph import Graph, references
+from qdmr_jax.qdmr.operators import operator_of
+from qdmr_jax.search.nested import Tree
+from qdmr_jax.search.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+class Inspection(NamedTuple):
+    """What the decider looks at when it predicts each symbol of a graph."""
+
+    attention: np.ndarray  # [symbols, question tokens]: the last layer's, averaged over its heads
+    edges: np.ndarray  # [symbols, steps]: the probabilities of Eq. 5
+
+
+class Engine:
+    def __init__(self, model: Model, precision: str = "auto") -> None:
+        self.codec, self.vocabulary = model.codec_and_vocabulary()
+        self.config, self.params = model.for_inference(operand_type(precision))
+        self.searcher = Searcher(self.config, self.params)
+
+    def request(
+        self, question: str, given: Graph | None = None, may_continue: bool = True
+    ) -> Request:
+        """Raises InputError for a question or a given graph that is refused."""
+        if not isinstance(question, str):
+            raise InputError(f"a question must be text, not {type(question).__name__}")
+        return make_request(self.codec, self.vocabulary, _tidy(question), given, may_continue)
+
+    def search_one(self, request: Request, settings: Settings) -> Outcome:
+        ((_, outcome),) = self.searcher.search([request], settings)
+        return outcome
+
+    def trace(self, request: Request, settings: Settings) -> tuple[Outcome, Tree]:
+        return self.searcher.trace(request, settings)
+
+    def inspect(self, question: str, graph: Graph) -> Inspection:
+        tokens, symbols = self.codec.encode_question(question), self.codec.encode_graph(graph)
+        example = EncodedExample(tokens, symbols, own_tokens=[])  # Eq. 4 is not inspected
+        widths = Widths(round_up(len(tokens), 64), round_up(len(symbols), 64), 1)
+        batch = pack_batch([[example]], widths, [])
+        found: Any = jax.device_get(programs().inspect(self.config, self.params, batch))
+        return Inspection(found[0][0, : len(symbols), : len(tokens)], found[1][0, : len(symbols)])
+
+    def result(self, question: str, outcome: Outcome) -> Decomposition:
+        if outcome.out_of_slots:
+            return refused(question, "the search outgrew its memory; use narrower beams")
+        if not outcome.paths:
+            return refused(
+                question, "the search hit its length limit before any graph ended; try wider beams"
+            )
+        if outcome.hit_limit:
+            logger.warning(
+                "The search hit its length limit on %r; it may have missed a graph", question
+            )
+        try:
+            others = tuple(self._decomposition(question, path) for path in outcome.paths[1:])
+            return self._decomposition(question, outcome.paths[0], others)
+        except InputError as error:  # only the full vocabulary can spell a step of blanks
+            return refused(question, f"the model wrote no valid graph: {error}")
+
+    def _decomposition(
+        self, question: str, path: Path, alternatives: tuple[Decomposition, ...] = ()
+    ) -> Decomposition:
+        graph = self.codec.decode_graph(path.symbols)
+        totals = [score for symbol, score in zip(*path, strict=True) if symbol < FIRST_REFERENCE]
+        return Decomposition(
+            question_text=_tidy(question),
+            decomposition=str(graph),
+            log_prob=totals[-1],
+            confidence=math.exp(totals[-1]),
+            steps=tuple(
+                Step(text, references(text), operator_of(text), after - before)
+                for text, before, after in zip(graph.steps, [0.0, *totals], totals, strict=False)
+            ),
+            alternatives=alternatives,
+        )
+
+
+def _tidy(question: str) -> str:
+    return " ".join(question.split())
+
+
+def refused(question: object, reason: str) -> Decomposition:
+    text = _tidy(question) if isinstance(question, str) else ""
+    return Decomposition(question_text=text, error=reason)
