@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     question = ["question_text"] if NEED_QUESTION.intersection(args.metrics) else []
     gold = _entries(args.gold, ["decomposition", *question], keep_blank=False)
     with _naming(args.gold):
-        check_gold(gold)
+        check_gold(gold, needs_questions=bool(question))
     predictions = _predictions(args.predictions, gold)
     baseline = None if args.baseline is None else _predictions(args.baseline, gold)
     with contextlib.ExitStack() as stack:

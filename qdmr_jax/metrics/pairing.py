@@ -23,7 +23,7 @@ class Entry(NamedTuple):
         return not (self.question_id or self.question.strip() or self.decomposition)
 
 
-def check_gold(gold: Sequence[Entry]) -> None:
+def check_gold(gold: Sequence[Entry], needs_questions: bool) -> None:
     """Refuses gold rows that nothing can be scored against."""
     if not gold:
         raise InputError("it has no rows; give a labelled split, such as BREAK's dev.csv")
@@ -31,6 +31,10 @@ def check_gold(gold: Sequence[Entry]) -> None:
         raise InputError(
             f"{len(unlabelled)} of {len(gold)} rows have no label ({_rows(unlabelled)}); "
             "give each a decomposition, or use a labelled split such as BREAK's dev.csv"
+        )
+    if needs_questions and (unasked := [row for row in gold if not row.question.strip()]):
+        raise InputError(
+            f"no question in {_rows(unasked)}; add it, or score without sari and logical_form_em"
         )
     limit = steps.MAX_CHARACTERS
     if long := [r for r in gold if steps.is_oversized(r.decomposition) or len(r.question) > limit]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from qdmr_jax.cli.main import main
+from qdmr_jax.metrics import scoring
 
 GOLD = """question_id,question_text,decomposition
 CLEVR_1,how many cubes ,return cubes ;return number of #1
@@ -109,6 +110,7 @@ def test_sari_sees_the_question_unstripped():
         ("decomposition\na\nb\n", GOLD, "2 predictions for 3 gold rows"),
         ("question,decomposition\nrivers,a\nb,b\nc,c\n", GOLD, "line 2 has another question"),
         ("decomposition\na\n", GOLD + "GEO_2,q,\n", "gold.csv: 1 of 4 rows have no label (GEO_2)"),
+        ("decomposition\na\n", GOLD + "GEO_2, ,a\n", "gold.csv: no question in GEO_2"),
         ("decomposition\na\n", "question_id,question_text\n1,q\n", "found no decomposition"),
         ("decomposition\na\n", "question_text,decomposition\n", "gold.csv: it has no rows"),
         ("decomposition\na\n", GOLD + "GEO_2,q," + "a;" * 200, "characters in GEO_2"),
@@ -166,6 +168,16 @@ def test_an_oversized_prediction_is_counted_and_the_tagger_named(capsys):
     assert (result()["oversized_predictions"], result()["ged_upper_bounds"]) == (1, 1)
     assert column("ged_is_exact") == ["1", "1", "0"]
     assert result()["tagger"] in capsys.readouterr().out
+
+
+def test_several_processes_give_the_same_rows(monkeypatch):
+    gold = GOLD + "GEO_2,lakes,return lakes\n"
+    predictions = f"decomposition\n{BALLS}\n{BALLS}\nreturn the rivers\nreturn seas\n"
+    evaluate(predictions, gold=gold)
+    alone = Path("rows.csv").read_text()
+    monkeypatch.setattr(scoring, "CHUNK_ROWS", 1)
+    assert evaluate(predictions, gold=gold) == 0
+    assert Path("rows.csv").read_text() == alone
 
 
 def test_an_id_is_no_formula():

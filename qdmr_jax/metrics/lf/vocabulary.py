@@ -93,7 +93,7 @@ def has(step: str, *phrases: str) -> bool:
 @functools.cache
 def terms(operator: str) -> dict[str, str]:
     """The operator's terms with their properties, in the order in which they are tried."""
-    ordered = {}
+    ordered: dict[str, str] = {}
     for table in _TIERS.get(operator, ()):
         pairs = [(term, name) for name, listed in table.items() for term in listed]
         ordered.update(sorted(pairs, key=lambda pair: -len(pair[0])))
