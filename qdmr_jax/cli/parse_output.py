@@ -10,30 +10,22 @@ from typing import TextIO
 from qdmr_jax.data.output import CsvWriter, atomic_text
 from qdmr_jax.errors import InputError
 from qdmr_jax.inference.results import Decomposition
+from qdmr_jax.viz.text import printable
 
 Writer = Callable[[Decomposition], object]
 
 _CSV_COLUMNS = ("question_id", "question_text", "decomposition", "log_prob", "confidence", "error")
 
 
-def _printable(text: str) -> str:
-    """Shows control characters as escapes, so that a question cannot drive the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
 def _print_steps(result: Decomposition) -> None:
-    lines = [result.question_text]
-    if result.error:
-        lines.append(f"  refused: {result.error}")
-    for rank, graph in enumerate((result, *result.alternatives), start=1):
-        if result.alternatives:
-            lines.append(f" [{rank}] confidence {graph.confidence:.3f}")
-        lines += [f"  {number}. {step.text}" for number, step in enumerate(graph.steps, start=1)]
-    print(*map(_printable, lines), sep="\n")
+    print(result.pretty())
 
 
 def _json_writer(file: TextIO) -> Writer:
-    return lambda result: print(json.dumps(result.to_dict(), ensure_ascii=False), file=file)
+    # JSON escapes only the controls below U+0020, and a terminal obeys others too.
+    return lambda result: print(
+        printable(json.dumps(result.to_dict(), ensure_ascii=False)), file=file
+    )
 
 
 def _csv_writer(file: TextIO) -> Writer:

@@ -3,6 +3,12 @@
 import dataclasses
 from typing import Any
 
+from qdmr_jax.errors import InputError
+from qdmr_jax.qdmr.graph import Graph
+from qdmr_jax.qdmr.logical_form import logical_form
+from qdmr_jax.viz import dot
+from qdmr_jax.viz.text import printable
+
 
 @dataclasses.dataclass(frozen=True)
 class Step:
@@ -32,6 +38,44 @@ class Decomposition:
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain values: one line of the command's JSON output."""
         return dataclasses.asdict(self, dict_factory=_with_lists)
+
+    def to_logical_form(self) -> tuple[str, ...]:
+        """A string for each step, such as "project(projection=year of #REF; sub=#1)"."""
+        return logical_form(self._graph())
+
+    def to_dot(self) -> str:
+        """The graph in Graphviz's language."""
+        return dot.to_dot(self._graph(), self.question_text)
+
+    def to_svg(self) -> str:
+        """The drawing that a notebook shows. It needs no Graphviz."""
+        from qdmr_jax.viz import svg  # would double the time that `import qdmr_jax` takes
+
+        return svg.to_svg(self._graph(), self.question_text)
+
+    def pretty(self) -> str:
+        """The question and its numbered steps, as `qdmr-jax parse` prints them."""
+        lines = [self.question_text]
+        if self.error:
+            lines.append(f"  refused: {self.error}")
+        for rank, graph in enumerate((self, *self.alternatives), start=1):
+            if self.alternatives:
+                lines.append(f" [{rank}] confidence {graph.confidence:.3f}")
+            lines += [f"{number:3}. {step.text}" for number, step in enumerate(graph.steps, 1)]
+        return "\n".join(map(printable, lines))
+
+    def _graph(self) -> Graph:
+        if self.error:
+            raise InputError(f"this question has no graph, as it was refused: {self.error}")
+        return Graph(tuple(step.text for step in self.steps))
+
+    def _repr_svg_(self) -> str | None:
+        """For Jupyter, which falls back on the text if this is None."""
+        return None if self.error else self.to_svg()
+
+    def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
+        """For IPython."""
+        printer.text(self.pretty())
 
 
 def _with_lists(fields: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Drawings and pages. Users' text stays text in all of them."""
