@@ -16,6 +16,7 @@ from qdmr_jax.errors import InputError
 COMMANDS = {
     "parse": "decompose questions",
     "evaluate": "score predictions against gold decompositions",
+    "explain": "write a page that shows how a question was parsed",
     "train": "train a model",
     "export": "turn a workdir into a model folder",
 }

@@ -1,0 +1,48 @@
+"""qdmr-jax explain."""
+
+import argparse
+import logging
+
+from qdmr_jax.cli.parse import add_model_arguments
+from qdmr_jax.data.output import atomic_text
+from qdmr_jax.errors import InputError
+from qdmr_jax.qdmr.graph import Graph
+from qdmr_jax.search.settings import search_settings
+
+logger = logging.getLogger(__name__)
+
+
+def _gold(text: str) -> Graph:
+    try:
+        return Graph.from_text(text)
+    except InputError as error:
+        example = '"return cubes ;return #1 that are red"'
+        raise argparse.ArgumentTypeError(f"{error}; write it as in {example}") from None
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("question", metavar="QUESTION")
+    parser.add_argument("--output", metavar="FILE", required=True, help="the HTML page to write")
+    parser.add_argument(
+        "--gold", type=_gold, metavar="DECOMPOSITION", help="the right graph, to look for"
+    )
+    parser.add_argument(
+        "--top-k", type=int, metavar="N", help="graphs to search for (default: the outer beam)"
+    )
+    add_model_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    outer = search_settings(args.search, beams=args.beams).outer
+    settings = search_settings(args.search, outer if args.top_k is None else args.top_k, args.beams)
+    with atomic_text(args.output) as file:
+        # These load JAX, which a mistake above should not wait for.
+        from qdmr_jax import Parser
+        from qdmr_jax.inference.trace import explain
+        from qdmr_jax.viz.explain_page import render
+
+        parser = Parser.load(args.model, level=args.level, precision=args.precision)
+        explanation = explain(parser._engine, args.question, settings, args.gold)
+        file.write(render(explanation, args.search))
+    logger.info("Wrote %s", args.output)
+    return 0
