@@ -1,7 +1,10 @@
 """A loaded model's internals: from text to requests, and from the search's outcomes to results."""
 
+import itertools
 import logging
 import math
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +13,7 @@ import numpy as np
 from qdmr_jax.data.packing import EncodedExample, Widths, pack_batch, round_up
 from qdmr_jax.data.symbols import FIRST_REFERENCE
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.batching import Request, make_request
+from qdmr_jax.inference.batching import BATCH, Request, Shape, group_by_length, make_request
 from qdmr_jax.inference.model_folder import Model
 from qdmr_jax.inference.programs import programs
 from qdmr_jax.inference.results import Decomposition, Step
@@ -22,6 +25,8 @@ from qdmr_jax.search.nested import Tree
 from qdmr_jax.search.settings import Settings
 
 logger = logging.getLogger(__name__)
+
+_FEW_QUESTIONS = 3  # this many are quicker one at a time than as a batch
 
 
 class Inspection(NamedTuple):
@@ -35,7 +40,7 @@ class Engine:
     def __init__(self, model: Model, precision: str = "auto") -> None:
         self.codec, self.vocabulary = model.codec_and_vocabulary()
         self.config, self.params = model.for_inference(operand_type(precision))
-        self.searcher = Searcher(self.config, self.params)
+        self.searchers = [Searcher(self.config, self.params, at) for at in jax.local_devices()]
 
     def request(
         self, question: str, given: Graph | None = None, may_continue: bool = True
@@ -46,11 +51,35 @@ class Engine:
         return make_request(self.codec, self.vocabulary, _tidy(question), given, may_continue)
 
     def search_one(self, request: Request, settings: Settings) -> Outcome:
-        ((_, outcome),) = self.searcher.search([request], settings)
-        return outcome
+        return self.searchers[0].search_one(request, settings)
+
+    def search_many(
+        self, requests: Sequence[Request], settings: Settings, shape: Shape = BATCH
+    ) -> Iterator[tuple[int, Outcome]]:
+        """Each request's index and outcome, in any order. Batches go to the devices in turn."""
+        if len(requests) <= _FEW_QUESTIONS:
+            yield from enumerate(self.search_one(request, settings) for request in requests)
+            return
+
+        def search(searcher: Searcher, rows: list[list[int]]) -> Iterator[tuple[int, Outcome]]:
+            outcomes = searcher.search(
+                [[requests[at] for at in row] for row in rows], settings, shape
+            )
+            return zip(itertools.chain(*rows), outcomes, strict=True)
+
+        with ThreadPoolExecutor(len(self.searchers)) as pool:
+            batches = group_by_length(requests, shape)
+            for found in pool.map(search, itertools.cycle(self.searchers), batches):
+                yield from found
+
+    def warm_up(self, settings: Settings) -> None:
+        request = self.request("warm up", Graph(("warm",)), may_continue=False)
+        self.search_one(request, settings)
+        for searcher in self.searchers:
+            searcher.search([[request]], settings, BATCH)
 
     def trace(self, request: Request, settings: Settings) -> tuple[Outcome, Tree]:
-        return self.searcher.trace(request, settings)
+        return self.searchers[0].trace(request, settings)
 
     def inspect(self, question: str, graph: Graph) -> Inspection:
         tokens, symbols = self.codec.encode_question(question), self.codec.encode_graph(graph)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.batching import BATCH, SINGLE, Request
+from qdmr_jax.inference.batching import Request
 from qdmr_jax.inference.engine import Engine, refused
 from qdmr_jax.inference.loading import load_model, shipped_model
 from qdmr_jax.inference.model_folder import Model
@@ -39,9 +39,7 @@ class Parser:
 
     def warmup(self, search: str = "fast") -> None:
         """Compiles now, for single questions and for batches, rather than at the first of each."""
-        request = self._engine.request("warm up", Graph(("warm",)), may_continue=False)
-        for shape in (SINGLE, BATCH):
-            list(self._engine.searcher.search([request], search_settings(search), shape))
+        self._engine.warm_up(search_settings(search))
 
     def parse(
         self,
@@ -97,7 +95,7 @@ class Parser:
                 accepted.append(index)
             except InputError as error:
                 record(index, refused(question, str(error)))
-        for at, outcome in self._engine.searcher.search(requests, settings):
+        for at, outcome in self._engine.search_many(requests, settings):
             record(accepted[at], self._engine.result(questions[accepted[at]], outcome))
         return [results[index] for index in range(len(questions))]
 

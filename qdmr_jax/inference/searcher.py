@@ -1,14 +1,15 @@
-"""Runs the compiled search over any number of questions, and reads the graphs off its tree."""
+"""Runs the compiled search over a batch of questions, and reads the graphs off its tree."""
 
+import collections
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from qdmr_jax.data.symbols import FIRST_TOKEN
-from qdmr_jax.inference.batching import BATCH, SINGLE, Request, Shape, group_by_length, to_arrays
+from qdmr_jax.inference.batching import BATCH, SINGLE, Request, Shape, to_arrays
 from qdmr_jax.inference.programs import Questions, programs
 from qdmr_jax.models.config import ModelConfig
 from qdmr_jax.models.incremental import GraphRecord, QuestionRecord, empty_graph_cache
@@ -17,7 +18,8 @@ from qdmr_jax.qdmr.limits import MAX_GRAPH_TOKENS, MAX_STEPS
 from qdmr_jax.search.nested import Bounds, Result, Sizes, Tree
 from qdmr_jax.search.settings import Settings
 
-_FEW_QUESTIONS = 3  # this many are quicker one at a time than as a batch
+Rows = Sequence[Sequence[Request]]  # as they are packed for the encoder
+
 _ROUNDING = 1e-2  # allows for a score's differing slightly from one pass to the next
 
 
@@ -42,31 +44,19 @@ class _Encoded(NamedTuple):
 
 
 class Searcher:
-    """Safe to share between threads: a cache belongs to one search while it runs."""
+    """Searches on one device. Threads can share it: a cache belongs to a search while that runs."""
 
-    def __init__(self, config: ModelConfig, params: Params) -> None:
-        self._config, self._params = config, params
-        self._spare_caches: dict[Shape, GraphRecord] = {}
+    def __init__(self, config: ModelConfig, params: Params, device: jax.Device) -> None:
+        self._config, self._params, self._device = config, jax.device_put(params, device), device
+        self._spare_caches: dict[Shape, list[GraphRecord]] = collections.defaultdict(list)
+        self.hypotheses_scored = 0  # for benchmarks
 
-    def search(
-        self, requests: Sequence[Request], settings: Settings, shape: Shape | None = None
-    ) -> Iterator[tuple[int, Outcome]]:
-        """Each request's index and outcome, in any order."""
-        if shape is None and len(requests) <= _FEW_QUESTIONS:
-            for index, request in enumerate(requests):
-                yield index, self._search_one(request, settings)
-            return
-        shape = shape or BATCH
-        for rows in group_by_length(requests, shape):
-            batch = self._encode(
-                [[requests[index] for index in row] for row in rows], shape, settings
-            )
-            indices = [index for row in rows for index in row]
-            yield from zip(indices, self._search_batch(batch, settings), strict=True)
+    def search(self, rows: Rows, settings: Settings, shape: Shape) -> list[Outcome]:
+        return self._search_batch(self._encode(rows, shape, settings), settings)
 
-    def _search_one(self, request: Request, settings: Settings) -> Outcome:
+    def search_one(self, request: Request, settings: Settings) -> Outcome:
         for shape in _shapes_for(request):
-            ((_, outcome),) = self.search([request], settings, shape)
+            (outcome,) = self.search([[request]], settings, shape)
             if not outcome.out_of_slots:
                 break
         return outcome
@@ -80,7 +70,7 @@ class Searcher:
                 break
         return _read_outcome(result, 0, request, settings), result.tree
 
-    def _encode(self, rows: list[list[Request]], shape: Shape, settings: Settings) -> _Encoded:
+    def _encode(self, rows: Rows, shape: Shape, settings: Settings) -> _Encoded:
         packed, questions = to_arrays(rows, shape, settings.all_edges)
         record = programs().encode(self._config, self._params, packed, len(rows))
         return _Encoded([request for row in rows for request in row], shape, record, questions)
@@ -135,11 +125,26 @@ class Searcher:
         sizes = Sizes(
             settings.inner, settings.outer, shape.slots, shape.chunk, MAX_GRAPH_TOKENS, MAX_STEPS
         )
-        cache = self._spare_caches.pop(shape, None) or empty_graph_cache(self._config, shape.slots)
-        result, self._spare_caches[shape] = programs().search(
-            self._config, sizes, self._params, batch.record, batch.questions, bounds, cache
+        result, cache = programs().search(
+            self._config,
+            sizes,
+            self._params,
+            batch.record,
+            batch.questions,
+            bounds,
+            self._cache(shape),
         )
-        return jax.device_get(result)
+        result = jax.device_get(result)
+        self._spare_caches[shape].append(cache)
+        self.hypotheses_scored += int(result.tree.size)
+        return result
+
+    def _cache(self, shape: Shape) -> GraphRecord:
+        """A used cache will do, since no slot is read before it is written."""
+        try:
+            return self._spare_caches[shape].pop()
+        except IndexError:
+            return empty_graph_cache(self._config, shape.slots, self._device)
 
 
 def _shapes_for(request: Request) -> list[Shape]:

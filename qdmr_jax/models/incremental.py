@@ -41,11 +41,11 @@ class NodeTable(NamedTuple):
     in_softmax: Bool[Array, "rows nodes"]
 
 
-def empty_graph_cache(config: ModelConfig, slots: int) -> GraphRecord:
+def empty_graph_cache(config: ModelConfig, slots: int, device: jax.Device) -> GraphRecord:
     bart = config.bart
 
     def zeros(*shape: int) -> Array:
-        return jnp.zeros((slots, *shape), cache.stored_type(config.dtype))
+        return jnp.zeros((slots, *shape), cache.stored_type(config.dtype), device=device)
 
     width, heads = bart.d_model, bart.decoder_attention_heads
     per_head = (heads, width // heads)
@@ -55,7 +55,7 @@ def empty_graph_cache(config: ModelConfig, slots: int) -> GraphRecord:
         [KeysValues(zeros(*per_head), zeros(*per_head)) for _ in range(bart.decoder_layers)],
         None if config.interaction == "none" else record,
         zeros(width),
-        jnp.zeros(slots, jnp.int32),
+        jnp.zeros(slots, jnp.int32, device=device),
     )
 
 

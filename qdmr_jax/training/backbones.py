@@ -13,13 +13,13 @@ from qdmr_jax.models.pretrained import Backbone
 _TESTED_REVISIONS = {"facebook/bart-base": "aadd2ab0ae0c8268c7c9693540e9904811f36177"}
 
 
-def _small_tokenizer(examples: Sequence[Example]) -> Tokenizer:
+def learn_tokenizer(examples: Sequence[Example], size: int = 512) -> Tokenizer:
     """A byte-level BPE like BART's, learnt from the training examples."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
-        vocab_size=512,
+        vocab_size=size,
         special_tokens=["<s>", "<pad>", "</s>"],
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
@@ -34,7 +34,7 @@ def choose_backbone(
 ) -> tuple[Backbone | None, BartConfig, Tokenizer]:
     """With no backbone named, a small BART that will start from random weights."""
     if options.backbone is None:
-        tokenizer = _small_tokenizer(examples)
+        tokenizer = learn_tokenizer(examples)
         small = BartConfig(
             vocab_size=tokenizer.get_vocab_size(),
             d_model=64,
