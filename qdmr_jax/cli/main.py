@@ -18,6 +18,8 @@ COMMANDS = {
     "evaluate": "score predictions against gold decompositions",
     "explain": "write a page that shows how a question was parsed",
     "train": "train a model",
+    "sweep": "train variants, seeds and a grid of values, here or on Slurm",
+    "report": "tabulate and plot runs on one page",
     "export": "turn a workdir into a model folder",
 }
 
