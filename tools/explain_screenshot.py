@@ -25,10 +25,7 @@ def main() -> None:
         if status := qdmr_jax(["explain", QUESTION, f"--output={html}", *sys.argv[1:]]):
             sys.exit(status)
         with sync_playwright() as playwright:
-            # Text without coloured fringes scales better and makes a smaller file.
-            browser = playwright.chromium.launch(
-                executable_path=chromium, args=["--disable-lcd-text"]
-            )
+            browser = playwright.chromium.launch(executable_path=chromium)
             page = browser.new_page(viewport={"width": 1280, "height": 720})
             page.goto(html.as_uri())
             page.screenshot(path=SCREENSHOT, full_page=True)
