@@ -54,6 +54,14 @@ def _encode(
     )
 
 
+class _DeferredWrite(NamedTuple):
+    """A step's records are written as the next begins: XLA copies an array that is read first."""
+
+    cache: GraphRecord
+    records: GraphRecord
+    first_slot: Array
+
+
 def _search(
     config: ModelConfig,
     sizes: Sizes,
@@ -68,7 +76,8 @@ def _search(
     embeddings = embeddings.astype(config.dtype)
     trie = questions.grammar.trie
 
-    def step(cache: GraphRecord, rows: Rows) -> tuple[Array, GraphRecord]:
+    def step(deferred: _DeferredWrite, rows: Rows) -> tuple[Array, _DeferredWrite]:
+        cache = write_slots(*deferred)
         at, node = rows.question, rows.symbol - FIRST_TOKEN
         nodes, edges, record = apply(
             jnp.where(node < 0, rows.symbol, FIRST_TOKEN + trie.token[at, jnp.maximum(node, 0)]),
@@ -81,9 +90,12 @@ def _search(
             method="step",
         )
         log_probs = next_log_probs(questions.grammar, rows, nodes, edges)
-        return log_probs, write_slots(cache, record, rows.first_slot)
+        return log_probs, _DeferredWrite(cache, record, rows.first_slot)
 
-    return nested_search(step, cache, bounds, sizes)
+    nothing = jax.tree.map(lambda part: jnp.zeros_like(part[: sizes.chunk]), cache)
+    start = _DeferredWrite(cache, nothing, jnp.array(0))
+    result, deferred = nested_search(step, start, bounds, sizes)
+    return result, deferred.cache
 
 
 def _inspect(config: ModelConfig, params: Params, batch: Batch) -> tuple[Array, Array]:

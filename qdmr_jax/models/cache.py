@@ -29,8 +29,18 @@ def to_stored(tree: Any, dtype: str) -> Any:
 
 
 def fetch(stored: Array, slots: Array) -> Array:
-    taken = stored.at[slots].get(mode="promise_in_bounds")
-    return taken.view(jnp.bfloat16 if stored.dtype == jnp.uint16 else jnp.float32).astype("float32")
+    """Those slots' values, in float32, of which a bfloat16 is the upper half."""
+    bits = stored.at[slots].get(mode="promise_in_bounds").astype(jnp.uint32)
+    return (bits << (32 - 8 * stored.dtype.itemsize)).view(jnp.float32)
+
+
+def inner_product(left: Array, right: Array) -> Array:
+    """Along the last axis. XLA on CPU vectorises the halving, but not a long sum along it."""
+    terms = left * right
+    while terms.shape[-1] > 16 and terms.shape[-1] % 2 == 0:
+        half = terms.shape[-1] // 2
+        terms = terms[..., :half] + terms[..., half:]
+    return terms.sum(axis=-1)
 
 
 class Span(NamedTuple):
@@ -57,13 +67,11 @@ class _Softmax(NamedTuple):
     weighted: Float[Array, "rows heads width"]
 
     def add(self, queries: Array, source: KeysValues, seen: Bool[Array, "rows keys"]) -> "_Softmax":
-        scores = (queries[:, None] * source.keys).sum(axis=-1)
+        scores = inner_product(queries[:, None], source.keys)
         scores = jnp.where(seen[..., None], scores, MASKED)
         peak = jnp.maximum(self.peak, scores.max(axis=1))
         weights, decay = jnp.exp(scores - peak[:, None]), jnp.exp(self.peak - peak)
-        weighted = sum(
-            weights[:, key, :, None] * source.values[:, key] for key in range(seen.shape[1])
-        )
+        weighted = (weights[..., None] * source.values).sum(axis=1)
         return _Softmax(
             peak,
             self.total * decay + weights.sum(axis=1),
@@ -83,7 +91,7 @@ def attend(
     softmax = _Softmax(zeros + MASKED, zeros, jnp.zeros_like(queries))
     if own is not None:
         values = jnp.broadcast_to(own.values, queries.shape)
-        softmax = _Softmax((queries * own.keys).sum(axis=-1), zeros + 1, values)
+        softmax = _Softmax(inner_product(queries, own.keys), zeros + 1, values)
 
     def add_block(softmax: _Softmax, slots: Array, is_seen: Array) -> _Softmax:
         return softmax.add(queries, KeysValues(*(fetch(part, slots) for part in stored)), is_seen)

@@ -85,7 +85,7 @@ class IncrementalDecider(Decider):
         def add_block(
             sums: tuple[Array, Array], slots: Array, is_seen: Array
         ) -> tuple[Array, Array]:
-            scores = (query[:, None] * cache.fetch(past.state, slots)).sum(axis=-1, keepdims=True)
+            scores = cache.inner_product(query[:, None], cache.fetch(past.state, slots))[..., None]
             in_step = jax.nn.one_hot(jnp.where(is_seen, past.in_step[slots], -1), MAX_STEPS)
             return sums[0] + (scores * in_step).sum(axis=1), sums[1] + in_step.sum(axis=1)
 

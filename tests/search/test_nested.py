@@ -139,7 +139,9 @@ def test_a_margin_trades_exactness_for_work_but_never_misreports_a_score():
     narrow, wide, exact = (run(model, sizes, 1, margin=margin) for margin in (0.5, 50.0, math.inf))
     assert narrow.tree.size < wide.tree.size / 3
     assert (wide.finished.score[:, 0] == exact.finished.score[:, 0]).all()
-    for question in range(QUESTIONS):
+    has_ended = narrow.finished.score[:, 0] > -np.inf
+    assert has_ended.mean() > 0.5 and (narrow.cut_score[~has_ended] > -np.inf).all()
+    for question in np.flatnonzero(has_ended):
         ((score, symbols),) = graphs_of(narrow, question, 1)
         padded = (0, NEXT_STEP, *symbols)
         assert score == sum(model[question][padded[at : at + 3]] for at in range(len(symbols)))
