@@ -1,23 +1,32 @@
 """qdmr-jax train, and launch/train.py."""
 
 import argparse
+import re
 from pathlib import Path
 
 from qdmr_jax.errors import InputError
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config",
         required=True,
         metavar="NAME[:VARIANT+...]",
         help="break, tiny, or a Python file that defines get_config",
     )
+    parser.epilog = "Change any value of the config with --config.KEY=VALUE."
+    parser.set_defaults(unknown_flags=[])
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
     parser.add_argument(
         "--workdir", type=Path, metavar="DIR", help="default: workdirs/NAME; a run there is resumed"
     )
-    parser.epilog = "Change any value of the config with --config.KEY=VALUE."
-    parser.set_defaults(unknown_flags=[])
+    several = parser.add_argument_group("several processes", "give all three; srun needs none")
+    several.add_argument("--coordinator-address", metavar="HOST:PORT", help="of process 0")
+    several.add_argument("--num-processes", type=int, metavar="N")
+    several.add_argument("--process-id", type=int, metavar="I", help="from 0")
 
 
 def config_overrides(flags: list[str]) -> dict[str, str]:
@@ -31,21 +40,51 @@ def config_overrides(flags: list[str]) -> dict[str, str]:
     return overrides
 
 
+def default_workdir(config_spec: str) -> Path:
+    name, _, variants = config_spec.partition(":")
+    return Path("workdirs", "-".join(filter(None, [Path(name).stem, variants])))
+
+
+def _membership(args: argparse.Namespace) -> tuple[str, int, int] | None:
+    address, count, index = flags = args.coordinator_address, args.num_processes, args.process_id
+    if flags == (None, None, None):
+        return None
+    if None in flags:
+        raise InputError("give --coordinator-address, --num-processes and --process-id together")
+    if not (port := re.fullmatch(r".+:([0-9]+)", address)) or not 0 < int(port[1]) < 2**16:
+        raise InputError(f"--coordinator-address is {address}; write HOST:PORT")
+    if not 0 <= index < count:
+        raise InputError(f"--process-id is {index}; it must be at least 0 and below {count}")
+    return flags
+
+
 def run(args: argparse.Namespace) -> int:
     from qdmr_jax.training.config_loading import load_config
 
+    membership = _membership(args)
     config = load_config(args.config, config_overrides(args.unknown_flags))
-    name, _, variants = args.config.partition(":")
-    workdir = args.workdir or Path("workdirs", "-".join(filter(None, [Path(name).stem, variants])))
+    workdir = (args.workdir or default_workdir(args.config)).expanduser()
 
     # These take seconds to import, which a mistake in the flags should not cost.
     from qdmr_jax.models.compilation import keep_compiled_programs
+    from qdmr_jax.training import processes
     from qdmr_jax.training.loop import train
     from qdmr_jax.training.mesh import make_mesh
+    from qdmr_jax.training.stop_signals import Stopped
     from qdmr_jax.training.transition_task import TransitionTask
+    from qdmr_jax.training.workdir import check_workdir
 
     keep_compiled_programs()
+    processes.join(processes.Membership(*membership) if membership else None)
+    processes.check_alike("configs", config.to_dict())
+    processes.on_lead(check_workdir, workdir, config)
     mesh = make_mesh()
-    train(TransitionTask(config, row_multiple=mesh.size), config, mesh, workdir)
-    print(workdir)
+    task = TransitionTask(config, row_multiple=mesh.size * config.train.microbatches)
+    processes.check_alike("data files", task.data_fingerprint)
+    try:
+        train(task, config, mesh, workdir)
+    except Stopped as stop:
+        return stop.exit_status
+    if processes.is_lead():
+        print(workdir)
     return 0

@@ -62,21 +62,24 @@ class TrainingBatches:
         epoch, index = divmod(step, self.steps_per_epoch)
         return self._epoch(epoch)[index]
 
-    def at(self, step: int) -> Batch:
+    def at(self, step: int, share: int = 0, shares: int = 1) -> Batch:
+        """One of `shares` equal runs of the batch's rows. No other row is packed."""
         chosen = self._chosen(step)
         keys = np.random.default_rng([self._seed, 1, step]).integers(2**32, size=len(chosen))
         sizes, rows = self._sizes[chosen], self._rows
         while (row_of := assign_rows(sizes[:, :2], self._widths[:2], rows)) is None:
             rows += self._row_multiple
         needed = self._vocabulary_width(np.bincount(row_of, sizes[:, 2]).max())
+        own_rows = np.split(np.arange(rows), shares)[share]
         return pack_batch(
-            [[self._examples[at] for at in chosen[row_of == row]] for row in range(rows)],
+            [[self._examples[at] for at in chosen[row_of == row]] for row in own_rows],
             self._widths._replace(vocabulary=max(self._widths.vocabulary, needed)),
             self._shared_tokens,
-            [keys[row_of == row].tolist() for row in range(rows)],
+            [keys[row_of == row].tolist() for row in own_rows],
         )
 
-    def between(self, start: int, stop: int) -> grain.IterDataset:
+    def between(self, start: int, stop: int, share: int = 0, shares: int = 1) -> grain.IterDataset:
         """The batches of these steps, packed ahead of need on another thread."""
         options = grain.ReadOptions(num_threads=1, prefetch_buffer_size=4)
-        return grain.MapDataset.range(start, stop).map(self.at).to_iter_dataset(options)
+        steps = grain.MapDataset.range(start, stop)
+        return steps.map(lambda step: self.at(step, share, shares)).to_iter_dataset(options)

@@ -36,6 +36,7 @@ _RULES: dict[str, _Rule] = {
     "model.dropout": _BELOW_ONE,
     "model.precision": _one_of(*PRECISIONS),
     "train.batch_size": _POSITIVE,
+    "train.microbatches": _POSITIVE,
     "train.epochs": _POSITIVE,
     "train.max_steps": _POSITIVE,
     "train.learning_rate": _NOT_NEGATIVE,
@@ -59,6 +60,13 @@ _OPTIONAL = {
     "eval.max_examples",
     "eval.patience",
 }
+_LOOP_KEYS = {
+    "seed",
+    "train.shard_weights",
+    *(key for key in _RULES if key.startswith("train.")),
+    "eval.every",
+    "eval.patience",
+}
 
 
 def flatten(config: Mapping[str, Any]) -> dict[str, Any]:
@@ -72,10 +80,18 @@ def _base_config(name: str, variants: str) -> ConfigDict:
         raise InputError(
             f"there is no config {name!r}; name a file or one of {', '.join(BUILT_IN)}"
         )
-    get_config = runpy.run_path(name).get("get_config")
-    if get_config is None:
-        raise InputError(f"{name} does not define get_config; see configs/break.py")
-    return get_config(variants) if variants else get_config()
+    try:
+        get_config = runpy.run_path(name).get("get_config")
+        config = get_config and (get_config(variants) if variants else get_config())
+    except InputError:
+        raise
+    except Exception as error:  # the file is the user's, and so is whatever goes wrong in it
+        raise InputError(f"{name} failed with {type(error).__name__}: {error}; mend it") from error
+    if not isinstance(config, ConfigDict):
+        raise InputError(f"{name} must define get_config, to return a config; see configs/break.py")
+    if missing := sorted(_LOOP_KEYS - flatten(config.to_dict()).keys()):
+        raise InputError(f"{name} gives no {missing[0]}; start from break_config()")
+    return config
 
 
 def _override(config: ConfigDict, key: str, text: str) -> None:
@@ -83,6 +99,8 @@ def _override(config: ConfigDict, key: str, text: str) -> None:
     if key not in keys:
         nearest = difflib.get_close_matches(key, keys, n=1, cutoff=0)[0]
         raise InputError(f"the config has no key {key}; did you mean --config.{nearest}?")
+    if not text.strip():  # most often a shell variable that was not set
+        raise InputError(f"--config.{key} is empty; give a value, or none")
     section, _, name = key.rpartition(".")
     parent = config[section] if section else config
     kind = parent.get_type(name)
@@ -104,4 +122,9 @@ def load_config(spec: str, overrides: Mapping[str, str] | None = None) -> Config
         is_valid, wanted = _RULES.get(key, (lambda _: True, "set"))
         if not (key in _OPTIONAL if value is None else is_valid(value)):
             raise InputError(f"--config.{key} is {value}; it must be {wanted}")
+    if config.train.microbatches > config.train.batch_size:
+        raise InputError(
+            f"--config.train.microbatches is {config.train.microbatches}; "
+            f"it must be at most the batch size, {config.train.batch_size}"
+        )
     return config

@@ -42,6 +42,8 @@ def _paper_recipe() -> ConfigDict:
             },
             "train": {
                 "batch_size": 32,
+                "microbatches": 1,
+                "shard_weights": False,
                 "epochs": 20,
                 "max_steps": placeholder(int),
                 "learning_rate": 3e-4,

@@ -1,81 +1,136 @@
-"""The training loop, for any task."""
+"""The training loop, for any task. Every process of a run goes through it in step."""
 
 import contextlib
 import logging
-import math
+import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import jax
+import numpy as np
+import optax
 from jax.sharding import Mesh
 from ml_collections import ConfigDict
 from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.training.checkpoints import Checkpoints
-from qdmr_jax.training.mesh import replicate, split_rows
+from qdmr_jax.models.params import Params
+from qdmr_jax.training import checkpoints
+from qdmr_jax.training.mesh import join_rows, place_weights, to_host, weight_shardings
 from qdmr_jax.training.metrics_log import MetricsLog
 from qdmr_jax.training.optimizer import TrainState, make_optimizer, make_update
+from qdmr_jax.training.processes import is_lead, on_lead
 from qdmr_jax.training.progress import Progress
+from qdmr_jax.training.stop_signals import Stopped, StopSignals
 from qdmr_jax.training.task import Task
-from qdmr_jax.training.workdir import prepare_workdir
+from qdmr_jax.training.workdir import lock_workdir, record_run
 
 logger = logging.getLogger(__name__)
 
 
 def train(task: Task, config: ConfigDict, mesh: Mesh, workdir: Path) -> Progress:
-    """Trains, or resumes from the workdir's newest checkpoint, until the run is over."""
-    options = config.train
+    """Trains, or resumes from the workdir's newest sound checkpoint, until the run is over.
+
+    On SIGTERM or Ctrl-C it saves, and raises Stopped.
+    """
+    options, patience = config.train, config.eval.patience
     total_steps = options.max_steps or options.epochs * task.steps_per_epoch
     validate_every = config.eval.every or task.steps_per_epoch
-    checkpoints = Checkpoints(workdir)
-    saved = checkpoints.steps()
-    prepare_workdir(workdir, config, task, is_resuming=bool(saved))
-    progress = checkpoints.read_progress(saved[-1]) if saved else Progress()
-    if progress.step >= total_steps or progress.is_out_of_patience(config.eval.patience):
-        logger.info("The run in %s is already over", workdir)
-        return progress
-
     optimizer = make_optimizer(options, total_steps)
-    update = make_update(task.summed_loss, optimizer, options.batch_size)
-    params, frozen = replicate(task.initial_params(), mesh)
-    state = TrainState(params, replicate(jax.jit(optimizer.init)(params), mesh))
-    if saved:
-        logger.info("Resuming from step %d", progress.step)
-        state = checkpoints.read_state(progress.step, like=state)
 
-    started = time.monotonic() - progress.elapsed_seconds
-    bar = tqdm(
-        total=total_steps, initial=progress.step, desc="training", unit="step", mininterval=1
-    )
-    with contextlib.closing(MetricsLog(workdir, progress.step)) as log, bar:
-        timed_from, timed_step = time.monotonic(), progress.step
-        for batch in task.batches(progress.step, total_steps):
-            state, loss = update(state, frozen, split_rows(batch, mesh))
-            progress.step += 1
-            step, is_last = progress.step, progress.step == total_steps
-            validates = step % validate_every == 0 or is_last
-            saves = step % options.checkpoint_every == 0 or validates
+    with contextlib.ExitStack() as held:
+        on_lead(lock_workdir, workdir, held)
+        on_lead(record_run, workdir, config, task)
+        state, frozen, progress = _start(task, optimizer, mesh, options.shard_weights, workdir)
+        progress.steps_per_epoch = task.steps_per_epoch
+        if progress.step >= total_steps or progress.is_out_of_patience(patience):
+            logger.info("The run in %s is already over", workdir)
+            return progress
+        if progress.step:
+            logger.info("Resuming from step %d", progress.step)
+        log = held.enter_context(contextlib.closing(MetricsLog(workdir)))
+        on_lead(log.start_after, progress.step)
+
+        update = make_update(task.summed_loss, optimizer, options, state)
+        signals = held.enter_context(StopSignals())
+        held.enter_context(logging_redirect_tqdm([logging.getLogger("qdmr_jax")]))
+        bar = held.enter_context(_progress_bar(progress.step, total_steps))
+        started = time.monotonic() - progress.elapsed_seconds
+        timed_from, timed_step, earlier_loss = time.monotonic(), progress.step, None
+
+        for rows in task.batches(progress.step, total_steps):
+            state, loss = update(state, frozen, join_rows(rows, mesh))
+            # Reading the loss a step late leaves the device with work while the host waits.
+            _check_finite(earlier_loss, "loss", progress.step)
+            step, earlier_loss = progress.step + 1, loss
+            progress.step, stop_signal = step, signals.received()
+            validates = step % validate_every == 0 or step == total_steps
+            saves = step % options.checkpoint_every == 0 or validates or stop_signal
             logs = step % options.log_every == 0 or validates
             bar.update()
             if not (logs or saves):
-                continue  # reading the loss would make the host wait for the device
+                continue
 
-            if not math.isfinite(loss):
-                raise InputError(f"the loss is {loss} at step {step}; lower the learning rates")
+            _check_finite(loss, "loss", step)
             speed = (step - timed_step) * options.batch_size / (time.monotonic() - timed_from)
-            bar.set_postfix_str(f"loss {loss:.3f}, {speed:.1f} examples/s", refresh=False)
-            scores = task.validate(jax.device_get(state.params)) if validates else {}
+            bar.set_postfix_str(f"loss {float(loss):.3f}, {speed:.1f} examples/s", refresh=False)
+            snapshot: Any = to_host(state) if saves else None
+            _check_finite(snapshot, "update", step)
+            scores = task.validate(snapshot.params) if validates else {}
             if scores:
                 progress.record_validation(scores, task.selection_metric)
             progress.elapsed_seconds = time.monotonic() - started
             if logs:
                 timing = {"elapsed_seconds": progress.elapsed_seconds, "examples_per_second": speed}
-                log.write(step, {"loss": float(loss), **timing, **scores})
+                on_lead(log.write, step, {"loss": float(loss), **timing, **scores})
             if saves:
-                checkpoints.save(state, progress)
-            if progress.is_out_of_patience(config.eval.patience):
+                on_lead(checkpoints.save, workdir, snapshot, progress)
+            del snapshot  # on a CPU it shares the state's memory, which the next step reuses
+
+            if progress.is_out_of_patience(patience):
                 logger.info("Stopping early: the best checkpoint is step %d", progress.best_step)
                 break
+            if saves and step < total_steps and (stop_signal := signals.received()):
+                logger.info("Saved step %d and stopped; the same command resumes", step)
+                raise Stopped(stop_signal)
             timed_from, timed_step = time.monotonic(), step
     return progress
+
+
+def _start(
+    task: Task, optimizer: optax.GradientTransformation, mesh: Mesh, shard: bool, workdir: Path
+) -> tuple[TrainState, Params, Progress]:
+    """The state and the frozen parameters, on the mesh: from a checkpoint, or else new."""
+    params, frozen = task.initial_params()
+    frozen = place_weights(frozen, mesh, shard)
+    like = jax.eval_shape(lambda params: TrainState(params, optimizer.init(params)), params)
+    if step := on_lead(checkpoints.recover, workdir, like):
+        state, progress = checkpoints.read(workdir, step, like)
+        return place_weights(state, mesh, shard), frozen, progress
+    params = place_weights(params, mesh, shard)
+    initialise = jax.jit(
+        optimizer.init, out_shardings=weight_shardings(like.optimizer, mesh, shard)
+    )
+    return TrainState(params, initialise(params)), frozen, Progress()
+
+
+def _check_finite(values: Any, what: str, step: int) -> None:
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(values)):
+        raise InputError(
+            f"the {what} at step {step} is not finite, so it was not saved; "
+            "train with lower learning rates, in another --workdir"
+        )
+
+
+def _progress_bar(step: int, total_steps: int) -> tqdm:
+    return tqdm(
+        total=total_steps,
+        initial=step,
+        desc="training",
+        unit="step",
+        mininterval=1 if sys.stderr.isatty() else 30,  # a log file keeps every redrawing
+        maxinterval=60,
+        disable=not is_lead(),
+    )

@@ -1,18 +1,60 @@
-"""The device mesh: a batch's rows are split over it, and each device has all the weights."""
+"""The device mesh. A batch's rows are split over it; the weights are copied or split."""
 
 from typing import Any
 
 import jax
-from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+_AXIS = "data"
 
 
 def make_mesh() -> Mesh:
-    return jax.make_mesh((jax.device_count(),), ("data",), axis_types=(AxisType.Auto,))
+    """In process order, so that each process's rows of a batch lie together."""
+    devices = sorted(jax.devices(), key=lambda device: (device.process_index, device.id))
+    return Mesh(np.array(devices), (_AXIS,))
 
 
-def replicate(tree: Any, mesh: Mesh) -> Any:
-    return jax.device_put(tree, NamedSharding(mesh, PartitionSpec()))
+def _sharding(shape: tuple[int, ...], mesh: Mesh, shard: bool) -> NamedSharding:
+    """Splits a matrix along its longest axis that divides evenly. Vectors are not worth it."""
+    axes = [axis for axis, size in enumerate(shape) if size % mesh.size == 0]
+    if not shard or len(shape) < 2 or not axes:
+        return NamedSharding(mesh, PartitionSpec())
+    return NamedSharding(mesh, PartitionSpec(*[None] * max(axes, key=shape.__getitem__), _AXIS))
 
 
-def split_rows(batch: Any, mesh: Mesh) -> Any:
-    return jax.device_put(batch, NamedSharding(mesh, PartitionSpec("data")))
+def weight_shardings(tree: Any, mesh: Mesh, shard: bool) -> Any:
+    return jax.tree.map(lambda leaf: _sharding(leaf.shape, mesh, shard), tree)
+
+
+def place_weights(tree: Any, mesh: Mesh, shard: bool) -> Any:
+    """Puts arrays that every process holds in full onto the mesh."""
+
+    def place(leaf: Any) -> jax.Array:
+        sharding = _sharding(leaf.shape, mesh, shard)
+        return jax.make_array_from_callback(leaf.shape, sharding, np.asarray(leaf).__getitem__)
+
+    return jax.tree.map(place, tree)
+
+
+def to_host(tree: Any) -> Any:
+    """Whole NumPy arrays, one at a time, so that no device has to hold them all."""
+
+    def fetch(leaf: jax.Array) -> np.ndarray:
+        if leaf.is_fully_addressable or leaf.is_fully_replicated:
+            return np.asarray(leaf)
+        return multihost_utils.process_allgather(leaf, tiled=True)
+
+    return jax.tree.map(fetch, tree)
+
+
+def join_rows(own_rows: Any, mesh: Mesh) -> Any:
+    """The global batch, from each process's own rows of it."""
+    sharding = NamedSharding(mesh, PartitionSpec(_AXIS))
+
+    def join(rows: np.ndarray) -> jax.Array:
+        shape = (len(rows) * jax.process_count(), *rows.shape[1:])
+        return jax.make_array_from_process_local_data(sharding, rows, shape)
+
+    return jax.tree.map(join, own_rows)

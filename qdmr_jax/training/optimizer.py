@@ -1,9 +1,11 @@
 """Adam under the slanted triangular schedule, and the compiled update."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import optax
 from jaxtyping import Array
 from ml_collections import ConfigDict
@@ -38,20 +40,43 @@ def make_optimizer(options: ConfigDict, total_steps: int) -> optax.GradientTrans
     )
 
 
+def _accumulate(evaluate: Callable[[Any], Any], batch: Any, parts: int) -> Any:
+    """Sums `evaluate` over parts of the batch, holding one part's activations at a time."""
+    if parts == 1:
+        return evaluate(batch)
+
+    def split(rows: Array) -> Array:
+        # Taking every n-th row leaves each row on its device.
+        return rows.reshape(len(rows) // parts, parts, *rows.shape[1:]).swapaxes(0, 1)
+
+    def add(total: Any, part: Any) -> tuple[Any, None]:
+        return jax.tree.map(jnp.add, total, evaluate(part)), None
+
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(evaluate, batch))
+    return jax.lax.scan(add, zeros, jax.tree.map(split, batch))[0]
+
+
 def make_update(
     summed_loss: Callable[[Params, Any], Array],
     optimizer: optax.GradientTransformation,
-    batch_size: int,
+    options: ConfigDict,
+    like: TrainState,
 ) -> Callable[[TrainState, Params, Any], tuple[TrainState, Array]]:
     """Returns `update(state, frozen, batch) -> (state, loss)`, which consumes the old state."""
 
     def update(state: TrainState, frozen: Params, batch: Any) -> tuple[TrainState, Array]:
-        def mean_loss(params: Params) -> Array:
-            return summed_loss(params | frozen, batch) / batch_size
+        def share_of_loss(params: Params, rows: Any) -> Array:
+            return summed_loss(params | frozen, rows) / options.batch_size
 
-        loss, gradients = jax.value_and_grad(mean_loss)(state.params)
+        evaluate = functools.partial(jax.value_and_grad(share_of_loss), state.params)
+        loss, gradients = _accumulate(evaluate, batch, options.microbatches)
         updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
         params: Any = optax.apply_updates(state.params, updates)
         return TrainState(params, optimizer_state), loss
 
-    return jax.jit(update, donate_argnames="state", compiler_options=compiler_options())
+    return jax.jit(
+        update,
+        donate_argnames="state",
+        out_shardings=(jax.tree.map(lambda leaf: leaf.sharding, like), None),
+        compiler_options=compiler_options(),
+    )

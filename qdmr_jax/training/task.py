@@ -10,20 +10,25 @@ from qdmr_jax.models.params import Params
 
 
 class Task(Protocol):
-    data_fingerprint: str
     steps_per_epoch: int
     selection_metric: str  # the validation score that picks the best checkpoint; higher is better
 
     def describe(self, workdir: Path) -> None:
-        """Stores what is needed, besides the trained parameters, to open the model."""
+        """Stores what is needed, besides the trained parameters, to open the model.
+
+        That is model.json, whose `provenance` has a `data_fingerprint`, and perhaps a tokenizer.
+        """
 
     def initial_params(self) -> tuple[Params, Params]:
         """The parameters to train, and those to leave as they are."""
 
     def batches(self, start: int, stop: int) -> Iterable[Any]:
-        """The batches of these steps: trees of arrays that can be split along their first axis."""
+        """This process's rows of the batches of these steps, as trees of arrays.
+
+        A whole batch's rows must divide evenly among the devices and `train.microbatches`.
+        """
 
     def summed_loss(self, params: Params, batch: Any) -> Array: ...
 
-    def validate(self, trained: Params) -> dict[str, float]:
-        """Scores by name; none if there is nothing to validate on."""
+    def validate(self, trained: Params) -> dict[str, Any]:
+        """Scores and breakdowns by name, alike in every process; none if there are no rows."""

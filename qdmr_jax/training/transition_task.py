@@ -2,12 +2,14 @@
 
 import collections
 import dataclasses
+import functools
 import logging
 import random
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
@@ -29,10 +31,12 @@ from qdmr_jax.models.params import Params, initial_params, is_backbone, variable
 from qdmr_jax.models.precision import operand_type
 from qdmr_jax.qdmr.lexicon import constant_lexicon
 from qdmr_jax.training.backbones import choose_backbone
+from qdmr_jax.training.processes import is_lead, share_out
 
 logger = logging.getLogger(__name__)
 
 _PAPER_ROWS = 44_321
+_METRICS = ("exact_match", "logical_form_em")
 
 
 def _split(data: BreakData, config: ConfigDict) -> tuple[list[Example], list[Example], list[float]]:
@@ -146,27 +150,44 @@ class TransitionTask:
         return {path: value for path, value in params.items() if path not in frozen}, frozen
 
     def batches(self, start: int, stop: int) -> Iterable[Batch]:
-        return self._batches.between(start, stop)
+        return self._batches.between(start, stop, jax.process_index(), jax.process_count())
 
     def summed_loss(self, params: Params, batch: Batch) -> Array:
         log_probs: Any = Decider(self._model.config).apply(variables(params), batch, train=True)
         return summed_loss(log_probs, batch)
 
-    def validate(self, trained: Params) -> dict[str, float]:
+    def validate(self, trained: Params) -> dict[str, Any]:
         if not self._validation:
             return {}
+        verdicts = np.array(share_out(functools.partial(self._judge, trained), self._validation))
+        weights = np.array(self._weights)
+        lengths = np.array([len(example.graph.steps) for example in self._validation])
+
+        def means(rows: np.ndarray) -> dict[str, float]:
+            values = np.average(verdicts[rows], axis=0, weights=weights[rows]).tolist()
+            return dict(zip(_METRICS, values, strict=True))
+
+        scores = means(lengths > 0)
+        percentages = (100 * score for score in scores.values())
+        logger.info(
+            "%s: EM %.1f, LF-EM %.1f%s", self._config.eval.split, *percentages, self._caveat
+        )
+        by_steps = {
+            str(length): {**means(lengths == length), "rows": int(rows)}
+            for length, rows in zip(*np.unique(lengths, return_counts=True), strict=True)
+        }
+        return {**scores, "by_steps": by_steps}
+
+    def _judge(self, trained: Params, examples: Sequence[Example]) -> list[tuple[float, float]]:
         parser = Parser(dataclasses.replace(self._model, params=trained), self._model.config.dtype)
-        questions = [example.question for example in self._validation]
-        with tqdm(total=len(questions), desc="validating", leave=False, disable=None) as bar:
+        questions = [example.question for example in examples]
+        is_hidden = None if is_lead() else True  # None shows the bar on a terminal only
+        with tqdm(total=len(questions), desc="validating", leave=False, disable=is_hidden) as bar:
             parsed = parser.parse_batch(questions, self._config.eval.search, progress=bar.update)
-        verdicts = [
+        return [
             (
-                metrics.exact_match(str(result), str(example.graph)),
-                metrics.logical_form_em(str(result), str(example.graph), example.question),
+                float(metrics.exact_match(str(result), str(example.graph))),
+                float(metrics.logical_form_em(str(result), str(example.graph), example.question)),
             )
-            for result, example in zip(parsed, self._validation, strict=True)
+            for result, example in zip(parsed, examples, strict=True)
         ]
-        exact, logical = np.average(verdicts, axis=0, weights=self._weights).tolist()
-        split = self._config.eval.split
-        logger.info("%s: EM %.1f, LF-EM %.1f%s", split, 100 * exact, 100 * logical, self._caveat)
-        return {"exact_match": exact, "logical_form_em": logical}

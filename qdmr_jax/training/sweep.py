@@ -1,0 +1,73 @@
+"""The runs of a sweep: variants times a grid of values times seeds."""
+
+import dataclasses
+import hashlib
+import itertools
+import math
+import urllib.parse
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from qdmr_jax.errors import InputError
+from qdmr_jax.training.config_loading import flatten, load_config
+from qdmr_jax.training.progress import newest_progress
+from qdmr_jax.training.workdir import check_workdir
+
+NO_VARIANT = "default"
+_MAX_RUNS = 1000  # Slurm's default limit on an array
+_MAX_NAME = 200  # file systems allow 255 bytes
+
+
+@dataclasses.dataclass(frozen=True)
+class PlannedRun:
+    config_spec: str
+    overrides: Mapping[str, str]
+    config: ConfigDict
+    workdir: Path
+
+    def train_flags(self) -> list[str]:
+        overrides = (f"--config.{key}={value}" for key, value in self.overrides.items())
+        return [f"--config={self.config_spec}", f"--workdir={self.workdir}", *overrides]
+
+    def is_finished(self) -> bool:
+        progress = newest_progress(self.workdir)
+        return progress is not None and progress.is_over(flatten(self.config.to_dict()))
+
+
+def plan_sweep(
+    config_spec: str,
+    variants: Sequence[str],
+    grid: Mapping[str, Sequence[str]],
+    overrides: Mapping[str, str],
+    folder: Path,
+) -> list[PlannedRun]:
+    """Checks every run's config and workdir, so that a mistake is found before any run starts."""
+    if twice := grid.keys() & overrides.keys():
+        raise InputError(f"{min(twice)} is both swept and fixed; give it once")
+    if (count := len(variants) * math.prod(map(len, grid.values()))) > _MAX_RUNS:
+        raise InputError(f"the sweep has {count:,} runs and the limit is {_MAX_RUNS:,}; split it")
+    name, _, common = config_spec.partition(":")
+    keys = sorted(grid, key=lambda key: (key == "seed", key))
+    runs: dict[Path, PlannedRun] = {}
+    for variant, *values in itertools.product(variants, *(grid[key] for key in keys)):
+        chosen = "+".join(filter(None, [common, "" if variant == NO_VARIANT else variant]))
+        spec = f"{name}:{chosen}" if chosen else name
+        settings = {**overrides, **dict(zip(keys, values, strict=True))}
+        config = load_config(spec, settings)
+        # Named by the values as read, so that 1e-3 and 0.001 are one run.
+        flat = flatten(config.to_dict())
+        named = {key: flat[key] for key in (*keys, "seed")}
+        workdir = folder / _folder_name(variant, named)
+        check_workdir(workdir, config)
+        runs[workdir] = PlannedRun(spec, settings, config, workdir)
+    return list(runs.values())
+
+
+def _folder_name(variant: str, values: Mapping[str, object]) -> str:
+    *parts, seed = [variant, *(f"{key}={value}" for key, value in values.items())]
+    name = urllib.parse.quote(",".join(parts), safe="+,=")
+    if len(name) > _MAX_NAME:
+        name = f"{name[:_MAX_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return f"{name},{seed}"

@@ -1,0 +1,134 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from training.toy import losses
+
+from qdmr_jax.cli.main import main
+from qdmr_jax.data.break_dataset import load_break
+from qdmr_jax.inference.loading import load_model
+from qdmr_jax.models.params import is_backbone
+from qdmr_jax.training import transition_task
+from qdmr_jax.training.backbones import learn_tokenizer
+from qdmr_jax.training.config_loading import flatten, load_config
+from qdmr_jax.training.configs import VARIANTS, tiny_config
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--config=absent.py", "there is no config 'absent.py'"),
+        ("--config=tiny:lorra", "unknown variant 'lorra'"),
+        ("--config.train.batchsize=4", "did you mean --config.train.batch_size?"),
+        ("--config.train.batch_size=four", "must be of type int"),
+        ("--config.train.batch_size=0", "must be above 0"),
+        ("--config.train.batch_size=none", "must be above 0"),
+        ("--config.train.learning_rate=nan", "must be 0 or more"),
+        ("--config.train.microbatches=9", "at most the batch size, 8"),
+        ("--config.train.shard_weights=maybe", "must be of type bool"),
+        ("--config.data.fraction=2", "at most 1"),
+        ("--config.data.dir=", "data.dir is empty"),
+        ("--config.eval.search=best", "must be one of"),
+        ("--config.seed", "write --config.KEY=VALUE"),
+        ("--steps=3", "cannot read --steps=3"),
+        ("--num-processes=2", "together"),
+        ("--coordinator-address=localhost --num-processes=2 --process-id=0", "write HOST:PORT"),
+        ("--coordinator-address=localhost:1 --num-processes=2 --process-id=2", "below 2"),
+    ],
+)
+def test_a_mistake_is_one_line_before_any_loading(flags, cause, tmp_path, capsys, monkeypatch):
+    monkeypatch.delattr(transition_task, "load_break")
+    assert main(["train", "--config=tiny", f"--workdir={tmp_path / 'run'}", *flags.split()]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("def get_config(:", "SyntaxError"),
+        ("config = 1", "must define get_config"),
+        ("def get_config(): pass", "must define get_config"),
+        ("from ml_collections import ConfigDict as get_config", "gives no eval.every"),
+    ],
+)
+def test_a_broken_config_file_is_one_line(source, cause, tmp_path, capsys):
+    (tmp_path / "mine.py").write_text(source)
+    assert main(["train", f"--config={tmp_path / 'mine.py'}"]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+
+
+def test_the_docs_name_every_key_and_variant():
+    page = (ROOT / "docs" / "training.md").read_text()
+    names = [*flatten(load_config("break").to_dict()), *VARIANTS]
+    assert [name for name in names if f"`{name}`" not in page] == []
+
+
+@pytest.fixture(scope="module")
+def small_bart(tmp_path_factory):
+    """A folder in the transformers format, with random weights."""
+    folder, width = tmp_path_factory.mktemp("bart"), 16
+    tokenizer = learn_tokenizer(list(load_break("low", tiny_config().data.dir).train))
+    tokenizer.save(str(folder / "tokenizer.json"))
+    config = {"model_type": "bart", "vocab_size": tokenizer.get_vocab_size(), "d_model": width}
+    shapes = {"shared.weight": (config["vocab_size"], width)}
+    for stack, attentions in {"encoder": ["self"], "decoder": ["self", "encoder"]}.items():
+        config |= {f"{stack}_layers": 1, f"{stack}_attention_heads": 2, f"{stack}_ffn_dim": width}
+        shapes[f"{stack}.embed_positions.weight"] = (1026, width)
+        norms = ["final_layer_norm", *(f"{kind}_attn_layer_norm" for kind in attentions)]
+        parts = ("q", "k", "v", "out")
+        dense = ["fc1", "fc2", *(f"{kind}_attn.{to}_proj" for kind in attentions for to in parts)]
+        layers = {"layernorm_embedding": (width,)}
+        layers |= {f"layers.0.{name}": (width,) for name in norms}
+        layers |= {f"layers.0.{name}": (width, width) for name in dense}
+        for name, shape in layers.items():
+            shapes |= {f"{stack}.{name}.weight": shape, f"{stack}.{name}.bias": (width,)}
+    random = np.random.default_rng(0)
+    tensors = {name: random.normal(0, 0.3, size).astype("float32") for name, size in shapes.items()}
+    safetensors.numpy.save_file(tensors, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(config))
+    return folder
+
+
+def train_shrunk(variant, backbone, workdir):
+    """Each step sees all 32 examples, so the losses can be compared."""
+    command = [
+        "train",
+        f"--config={ROOT / 'configs' / 'break.py'}{variant}",
+        f"--workdir={workdir}",
+        f"--config.model.backbone={backbone}",
+        f"--config.data.dir={tiny_config().data.dir}",
+        "--config.model.dropout=0",
+        "--config.train.epochs=3",
+        "--config.eval.max_examples=0",
+    ]
+    assert main(command) == 0
+    (_, first), _, (_, last) = losses(workdir)
+    assert last < first
+    model = load_model(workdir)
+    return model, dict(model.backbone.weights())
+
+
+def test_the_papers_recipe_trains_the_backbone_at_its_own_rate(small_bart, tmp_path):
+    model, pretrained = train_shrunk("", small_bart, tmp_path)
+    change = max(abs(model.params[path] - value).max() for path, value in pretrained.items())
+    # Adam moves a weight by at most about the rate, which is 1, 2/3 and 1/3 of its peak.
+    assert change == pytest.approx(2 * 2e-5, rel=0.05)
+    assert abs(model.params["node_bias"]).max() == pytest.approx(2 * 3e-4, rel=0.05)
+
+
+def test_lora_trains_and_stores_only_adapters_and_heads(small_bart, tmp_path):
+    model, pretrained = train_shrunk(":lora", small_bart, tmp_path)
+    assert not any(map(is_backbone, model.params))
+    adapters = [value for path, value in model.params.items() if path.endswith("lora_up")]
+    assert adapters and all(value.any() for value in adapters)
+    _, merged = model.for_inference("float32")
+    for path, value in pretrained.items():
+        if path.replace("kernel", "lora_up") not in model.params:
+            np.testing.assert_array_equal(merged[path], value)
