@@ -46,7 +46,8 @@ class TrainingBatches:
         for sizes in sample:
             while assign_rows(sizes[:, :2], widths, rows) is None:
                 widths += 4
-        return rows, Widths(*widths.tolist(), self._vocabulary_width(needed[2] * _VOCABULARY_SLACK))
+        question, graph = widths.tolist()
+        return rows, Widths(question, graph, self._vocabulary_width(needed[2] * _VOCABULARY_SLACK))
 
     def _vocabulary_width(self, own_tokens: float) -> int:
         return round_up(len(self._shared_tokens) + own_tokens, 64)

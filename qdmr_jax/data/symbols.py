@@ -52,6 +52,10 @@ class Codec:
         # A "</s>" that a user types is text.
         tokenizer.encode_special_tokens = True
         self.tokenizer = tokenizer
+        start, end = tokenizer.token_to_id("<s>"), tokenizer.token_to_id("</s>")
+        if start is None or end is None:
+            raise InputError("the tokenizer lacks <s> or </s>; use a BART's tokenizer.json")
+        self.start_token, self.end_token = start, end
         self.tokens = functools.lru_cache(maxsize=2**16)(self._tokens)
 
     def _tokens(self, text: str) -> tuple[int, ...]:
@@ -64,7 +68,7 @@ class Codec:
         if not tokens:
             raise InputError("the question is empty")
         _check_limit("question", len(tokens), limits.MAX_QUESTION_TOKENS, "subword tokens")
-        return [self.tokenizer.token_to_id("<s>"), *tokens, self.tokenizer.token_to_id("</s>")]
+        return [self.start_token, *tokens, self.end_token]
 
     def encode_graph(self, graph: Graph) -> list[int]:
         _check_text("decomposition", "".join(graph.steps), limits.MAX_GRAPH_CHARACTERS)

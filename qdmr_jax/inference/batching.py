@@ -1,8 +1,9 @@
 """Groups questions into the few fixed shapes that the programs are compiled for."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from qdmr_jax.data.packing import Packed, pack_sequences
@@ -60,9 +61,14 @@ class Shape(NamedTuple):
 
 
 SINGLE = Shape(questions=1, rows=1, width=48, table=512, slots=1024, chunk=4)
-BATCH = Shape(
-    questions=192, rows=12, width=MAX_QUESTION_TOKENS + 2, table=4096, slots=16384, chunk=32
-)
+_ANY_QUESTION = MAX_QUESTION_TOKENS + 2
+
+
+def batch_shape() -> Shape:
+    """A CPU is busy with 32 rows. An accelerator needs many more, and has the memory for them."""
+    if jax.default_backend() == "cpu":
+        return Shape(questions=192, rows=12, width=_ANY_QUESTION, table=4096, slots=14336, chunk=32)
+    return Shape(questions=768, rows=48, width=_ANY_QUESTION, table=8192, slots=65536, chunk=512)
 
 
 def group_by_length(requests: Sequence[Request], shape: Shape) -> Iterator[list[list[int]]]:
@@ -87,7 +93,7 @@ def _doubled_to_fit(size: int, start: int) -> int:
     return start << max(0, (size - 1) // start).bit_length()
 
 
-def _stack(arrays: Sequence[Sequence[int]], shape: tuple[int, int], padding: int) -> np.ndarray:
+def _stack(arrays: Sequence[Any], shape: tuple[int, int], padding: int) -> Any:
     stacked = np.full(shape, padding, type(padding) if isinstance(padding, bool) else np.int32)
     for index, values in enumerate(arrays):
         stacked[index, : len(values)] = values
@@ -105,17 +111,19 @@ def to_arrays(
         for index, row in enumerate(rows)
         for owner in range(len(row))
     ]
-    lengths = np.pad(list(map(len, slots)), (0, shape.questions - len(slots))).astype(np.int32)
+    (lengths,) = _stack([list(map(len, slots))], (1, shape.questions), 0)
 
     tries = [request.trie for request in requests]
     nodes = (shape.questions, _doubled_to_fit(max(len(trie.token) for trie in tries), 384))
     paddings = Trie(token=0, parent=UNREACHABLE, ends_word=False, in_softmax=False)
-    trie = Trie._make(map(_stack, zip(*tries, strict=True), [nodes] * len(paddings), paddings))
+    trie: Trie[Any] = Trie._make(
+        map(_stack, zip(*tries, strict=True), [nodes] * len(paddings), paddings)
+    )
     tokens, column = np.unique(trie.token, return_inverse=True)
     forced = _stack([r.forced for r in requests], (shape.questions, MAX_GRAPH_TOKENS), FREE)
     return packed, Questions(
         span=Span(_stack(slots, (shape.questions, shape.width), 0), lengths),
-        grammar=Grammar(trie, forced, np.array(all_edges)),
-        tokens=np.pad(tokens, (0, _doubled_to_fit(len(tokens), shape.table) - len(tokens))),
-        column=column.reshape(nodes).astype(np.int32),
+        grammar=Grammar(trie, forced, all_edges),
+        tokens=_stack([tokens], (1, _doubled_to_fit(len(tokens), shape.table)), 0)[0],
+        column=_stack(list(column.reshape(nodes)), nodes, 0),
     )

@@ -13,7 +13,7 @@ import numpy as np
 from qdmr_jax.data.packing import EncodedExample, Widths, pack_batch, round_up
 from qdmr_jax.data.symbols import FIRST_REFERENCE
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.batching import BATCH, Request, Shape, group_by_length, make_request
+from qdmr_jax.inference.batching import Request, Shape, batch_shape, group_by_length, make_request
 from qdmr_jax.inference.model_folder import Model
 from qdmr_jax.inference.programs import programs
 from qdmr_jax.inference.results import Decomposition, Step
@@ -54,12 +54,13 @@ class Engine:
         return self.searchers[0].search_one(request, settings)
 
     def search_many(
-        self, requests: Sequence[Request], settings: Settings, shape: Shape = BATCH
+        self, requests: Sequence[Request], settings: Settings, shape: Shape | None = None
     ) -> Iterator[tuple[int, Outcome]]:
         """Each request's index and outcome, in any order. Batches go to the devices in turn."""
         if len(requests) <= _FEW_QUESTIONS:
             yield from enumerate(self.search_one(request, settings) for request in requests)
             return
+        shape = shape or batch_shape()
 
         def search(searcher: Searcher, rows: list[list[int]]) -> Iterator[tuple[int, Outcome]]:
             outcomes = searcher.search(
@@ -76,7 +77,7 @@ class Engine:
         request = self.request("warm up", Graph(("warm",)), may_continue=False)
         self.search_one(request, settings)
         for searcher in self.searchers:
-            searcher.search([[request]], settings, BATCH)
+            searcher.search([[request]], settings, batch_shape())
 
     def trace(self, request: Request, settings: Settings) -> tuple[Outcome, Tree]:
         return self.searchers[0].trace(request, settings)

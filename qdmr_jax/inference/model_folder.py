@@ -47,11 +47,11 @@ class Model:
 
     def for_inference(self, dtype: str) -> tuple[ModelConfig, Params]:
         """The same function with its adapters merged, and the configuration that runs it."""
-        params = {
-            path: for_inference(path, value, self.params, dtype)
+        params = dict(
+            for_inference(path, value, self.params, dtype)
             for path, value in self._all_params()
             if "/lora_" not in path
-        }
+        )
         return dataclasses.replace(self.config, lora_rank=0, dropout=0.0, dtype=dtype), params
 
     def describe(self, folder: Path, standalone: bool = False) -> None:

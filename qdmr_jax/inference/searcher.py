@@ -3,13 +3,13 @@
 import collections
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from qdmr_jax.data.symbols import FIRST_TOKEN
-from qdmr_jax.inference.batching import BATCH, SINGLE, Request, Shape, to_arrays
+from qdmr_jax.inference.batching import SINGLE, Request, Shape, batch_shape, to_arrays
 from qdmr_jax.inference.programs import Questions, programs
 from qdmr_jax.models.config import ModelConfig
 from qdmr_jax.models.incremental import GraphRecord, QuestionRecord, empty_graph_cache
@@ -96,7 +96,7 @@ class Searcher:
     def _run(
         self, batch: _Encoded, settings: Settings, floors: dict[int, float], margin: float
     ) -> dict[int, Outcome]:
-        """Searches the questions in `floors`. Those that run out of slots go again, in halves."""
+        """Searches the questions in `floors`. Those that run out of slots go again."""
         if not floors:
             return {}
         result = self._call_program(batch, settings, floors, margin)
@@ -105,19 +105,17 @@ class Searcher:
         }
         if len(floors) > 1:
             again = [index for index in floors if outcomes[index].out_of_slots]
-            for half in (again[::2], again[1::2]):
-                outcomes |= self._run(batch, settings, {at: floors[at] for at in half}, margin)
+            for part in [again] if len(again) < len(floors) else [again[::2], again[1::2]]:
+                outcomes |= self._run(batch, settings, {at: floors[at] for at in part}, margin)
         return outcomes
 
     def _call_program(
         self, batch: _Encoded, settings: Settings, floors: dict[int, float], margin: float
     ) -> Result:
         shape = batch.shape
-        floor, symbols = (
-            np.full(shape.questions, np.inf, np.float32),
-            np.zeros(shape.questions, np.int32),
-        )
+        floor: Any = np.full(shape.questions, np.inf, np.float32)
         floor[list(floors)] = list(floors.values())
+        symbols: Any = np.zeros(shape.questions, np.int32)
         symbols[: len(batch.requests)] = [request.symbol_limit for request in batch.requests]
         bounds = Bounds(
             np.full_like(symbols, settings.top_k), floor, np.full_like(floor, margin), symbols
@@ -148,7 +146,7 @@ class Searcher:
 
 
 def _shapes_for(request: Request) -> list[Shape]:
-    return [shape for shape in (SINGLE, BATCH) if len(request.tokens) <= shape.width]
+    return [shape for shape in (SINGLE, batch_shape()) if len(request.tokens) <= shape.width]
 
 
 def _lowest_wanted(outcome: Outcome, settings: Settings) -> float:

@@ -12,7 +12,7 @@ from qdmr_jax.models import cache, interaction
 from qdmr_jax.models.attention import KeysValues
 from qdmr_jax.models.config import ModelConfig
 from qdmr_jax.models.decider import Decider, edge_log_probs
-from qdmr_jax.models.precision import product
+from qdmr_jax.models.precision import weights_first
 from qdmr_jax.qdmr.limits import MAX_STEPS
 
 
@@ -71,7 +71,7 @@ class IncrementalDecider(Decider):
         return cache.to_stored(record, self.config.dtype)
 
     def _step_node_log_probs(self, final: Array, table: NodeTable) -> Float[Array, "rows nodes"]:
-        logits = product("rd,vd->rv", final, table.embeddings, self.config.dtype) + table.bias
+        logits = weights_first(table.embeddings, final, self.config.dtype) + table.bias
         own = jnp.take_along_axis(logits, FIRST_TOKEN_NODE + table.column, axis=1, mode="clip")
         logits = jnp.concatenate([logits[:, :FIRST_TOKEN_NODE], own], axis=1)
         counts = jnp.pad(table.in_softmax, ((0, 0), (FIRST_TOKEN_NODE, 0)), constant_values=True)

@@ -1,5 +1,6 @@
 """The decider's parameters, as one flat dictionary from path to array."""
 
+import functools
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ from qdmr_jax.data.packing import EncodedExample, Widths, pack_batch
 from qdmr_jax.data.symbols import END, Codec
 from qdmr_jax.models.config import ModelConfig
 from qdmr_jax.models.decider import Decider
+from qdmr_jax.models.dense import TRANSPOSED_KERNEL
 from qdmr_jax.models.pretrained import Backbone
 from qdmr_jax.qdmr.limits import MAX_STEPS
 
@@ -55,7 +57,7 @@ def _symbol_embeddings(embedding: np.ndarray, codec: Codec) -> Params:
     def embed(text: str) -> np.ndarray:
         return embedding[list(codec.tokens(text))].mean(axis=0)
 
-    end = embedding[codec.tokenizer.token_to_id("</s>")]
+    end = embedding[codec.end_token]
     numbers = np.stack([embed(str(step + 1)) for step in range(MAX_STEPS)])
     step_inputs = (embed(" ;") + numbers) * 0.5**0.5
     step_inputs[0] = end  # what BART's decoder starts from
@@ -67,16 +69,18 @@ def _symbol_embeddings(embedding: np.ndarray, codec: Codec) -> Params:
     }
 
 
-@jax.jit
-def _merge_adapter(kernel: jax.Array, down: jax.Array, up: jax.Array) -> jax.Array:
-    return kernel + jnp.matmul(down, up, preferred_element_type=jnp.float32, precision="highest")
+@functools.partial(jax.jit, static_argnames="dtype")
+def _merge_adapter(transposed: jax.Array, down: jax.Array, up: jax.Array, dtype: str) -> jax.Array:
+    change = jnp.matmul(up.T, down.T, preferred_element_type=jnp.float32, precision="highest")
+    return (transposed + change).astype(dtype)
 
 
-def for_inference(path: str, value: Any, adapters: Params, dtype: str) -> jax.Array:
-    """One parameter as decoding wants it: a kernel has its adapter merged in and is narrowed."""
+def for_inference(path: str, value: Any, adapters: Params, dtype: str) -> tuple[str, jax.Array]:
+    """One parameter as decoding wants it: a kernel is transposed, merged and narrowed."""
     layer, _, name = path.rpartition("/")
     if name != "kernel":
-        return jnp.asarray(value, jnp.float32)
+        return path, jnp.asarray(value, jnp.float32)
     if f"{layer}/lora_up" in adapters:
-        value = _merge_adapter(value, adapters[f"{layer}/lora_down"], adapters[f"{layer}/lora_up"])
-    return jnp.asarray(value).astype(dtype)
+        down, up = adapters[f"{layer}/lora_down"], adapters[f"{layer}/lora_up"]
+        return f"{layer}/{TRANSPOSED_KERNEL}", _merge_adapter(value.T, down, up, dtype)
+    return f"{layer}/{TRANSPOSED_KERNEL}", jnp.asarray(value.T).astype(dtype)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from qdmr_jax.errors import InputError
 
@@ -58,3 +58,15 @@ def _backward(
 
 
 product.defvjp(_forward, _backward)
+
+
+def weights_first(
+    weights: Float[Array, "features width"], inputs: Float[Array, "rows width"], dtype: str
+) -> Float[Array, "rows features"]:
+    """`inputs @ weights.T`, for few rows.
+
+    XLA on CPU repacks a product's second operand at every call, which for weights costs more than
+    the arithmetic. The barriers stop the compiler from swapping the operands back.
+    """
+    columns = jax.lax.optimization_barrier(inputs.T.astype(dtype))
+    return jax.lax.optimization_barrier(_einsum("oi,it->ot", weights.astype(dtype), columns)).T

@@ -6,7 +6,7 @@ The search's symbols are the graph's, except that FIRST_TOKEN + i means node i o
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from qdmr_jax.data.packing import FIRST_TOKEN_NODE, REFERENCE_NODE
 from qdmr_jax.data.symbols import FIRST_REFERENCE, FIRST_TOKEN, NEXT_STEP
@@ -21,7 +21,7 @@ CLOSE = -2  # NEXT_STEP or END
 class Grammar(NamedTuple):
     trie: Trie  # [questions, nodes]
     forced: Int[Array, "questions symbols"]  # what must follow each position
-    all_edges: Bool[Array, ""]  # whether every #j competes, or only the arg-max of Eq. 5
+    all_edges: bool  # whether every #j competes, or only the arg-max of Eq. 5
 
 
 def next_log_probs(

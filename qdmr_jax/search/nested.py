@@ -21,6 +21,8 @@ from jaxtyping import Array, Bool, Float, Int
 from qdmr_jax.data.symbols import END, NEXT_STEP
 
 ROOT = -1  # the parent of the empty graph
+# More would mean fewer rounds, but more questions left half done if the slots run out.
+_CHUNKS_IN_A_ROUND = 4
 
 
 class Sizes(NamedTuple):
@@ -99,6 +101,15 @@ class Beams(NamedTuple):
     cut_score: Array  # of the best hypothesis that a length limit ended
 
 
+def _whose_turn(beam: Hypotheses, chunk: int) -> Bool[Array, "questions 1 1"]:
+    """The first questions, as many as fill whole chunks. The rest wait for rows to come free."""
+    live = (beam.score > -jnp.inf).sum(axis=(1, 2), keepdims=True)
+    so_far = jnp.cumsum(live, axis=0)
+    return (so_far <= jnp.clip(so_far[-1] // chunk, 1, _CHUNKS_IN_A_ROUND) * chunk) | (
+        so_far == live
+    )
+
+
 def _score_live(
     step: StepFunction, cache: Any, tree: Tree, beam: Hypotheses, chunk: int
 ) -> tuple[Any, Tree, Int[Array, "questions outer inner"]]:
@@ -121,7 +132,7 @@ def _score_live(
         next_log_prob, next_symbol = jax.lax.top_k(log_probs, beam.score.shape[-1])
         path = history.at[jnp.arange(chunk), nodes.position].set(start + jnp.arange(chunk))
         written = write_slots(tree[:-1], (nodes, path, next_symbol, next_log_prob), start)
-        return cache, Tree(*written, size=first_slot + count)
+        return cache, Tree._make((*written, first_slot + count))
 
     cache, tree = jax.lax.fori_loop(0, -(-count // chunk), score_chunk, (cache, tree))
     return cache, tree, (first_slot + jnp.cumsum(is_live) - 1).reshape(beam.score.shape)
@@ -147,21 +158,22 @@ def _extensions(beam: Hypotheses, slot: Array, tree: Tree) -> Hypotheses:
     )
 
 
-def _kth_best(k: Array, *pools: Hypotheses) -> Array:
-    return jnp.sort(jnp.concatenate([pool.score.ravel() for pool in pools]))[-k]
-
-
 def _prune(beams: Beams, bounds: Bounds, sizes: Sizes) -> Beams:
     """Drops open hypotheses. Scores only fall, so the margin alone can change the result."""
+
+    def kth_best(k: Array | int, *pools: Hypotheses) -> Array:
+        scores = jnp.concatenate([pool.score.ravel() for pool in pools])
+        return jax.lax.top_k(scores, sizes.outer)[0][k - 1]
+
     closed = beams.closed
     # While K1 >= K2, whatever displaces a closed action outranks those below it in the outer beam.
     ending = closed.keep((closed.symbol == END) & (sizes.inner >= sizes.outer))
     thresholds = (
         bounds.floor,
         closed.score[:, -1:],
-        _kth_best(jnp.array(sizes.outer), closed),
-        _kth_best(bounds.wanted, beams.finished, ending),
-        _kth_best(bounds.wanted, beams.finished, closed, beams.open) - bounds.margin,
+        kth_best(sizes.outer, closed),
+        kth_best(bounds.wanted, beams.finished, ending),
+        kth_best(bounds.wanted, beams.finished, closed, beams.open) - bounds.margin,
     )
     alive = beams.open.keep(beams.open.score >= functools.reduce(jnp.maximum, thresholds))
     fits = (alive.position < bounds.symbols) & (alive.step < sizes.steps)
@@ -188,12 +200,15 @@ def _outer_step(beams: Beams, sizes: Sizes) -> Beams:
     )
 
 
+def _either(is_first: Bool[Array, ""], first: Beams, second: Beams) -> Beams:
+    return jax.tree.map(functools.partial(jnp.where, is_first), first, second)
+
+
 def _advance(beams: Beams, extensions: Hypotheses, bounds: Bounds, sizes: Sizes) -> Beams:
     """Moves one question on by a symbol and, if that closes its last action, by a step."""
     beams = _prune(_inner_step(beams, extensions, sizes), bounds, sizes)
     stepped = _prune(_outer_step(beams, sizes), bounds, sizes)
-    is_open = (beams.open.score > -jnp.inf).any()
-    return jax.tree.map(functools.partial(jnp.where, is_open), beams, stepped)
+    return _either((beams.open.score > -jnp.inf).any(), beams, stepped)
 
 
 def _vacant(*shape: int) -> Hypotheses:
@@ -229,14 +244,17 @@ def nested_search(
 
     def can_go_on(state: tuple[Beams, Tree, Any]) -> Array:
         beams, tree, _ = state
-        live = (beams.open.score > -jnp.inf).sum()
+        live = (beams.open.score > -jnp.inf).sum(where=_whose_turn(beams.open, sizes.chunk))
         return (live > 0) & (tree.size + live + sizes.chunk <= sizes.slots)
 
     def go_on(state: tuple[Beams, Tree, Any]) -> tuple[Beams, Tree, Any]:
         beams, tree, cache = state
-        cache, tree, slot = _score_live(step, cache, tree, beams.open, sizes.chunk)
+        has_turn = _whose_turn(beams.open, sizes.chunk)
+        scored = beams.open.keep(has_turn)
+        cache, tree, slot = _score_live(step, cache, tree, scored, sizes.chunk)
         advance = jax.vmap(functools.partial(_advance, sizes=sizes))
-        return advance(beams, _extensions(beams.open, slot, tree), bounds), tree, cache
+        advanced = advance(beams, _extensions(scored, slot, tree), bounds)
+        return jax.vmap(_either)(has_turn.ravel(), advanced, beams), tree, cache
 
     beams, tree, cache = jax.lax.while_loop(can_go_on, go_on, (beams, tree, cache))
     is_done = (beams.open.score == -jnp.inf).all(axis=(1, 2))

@@ -13,7 +13,7 @@ from teacher_forcing import teacher_forced
 import qdmr_jax
 from qdmr_jax import InputError
 from qdmr_jax.data.tables import read_rows
-from qdmr_jax.inference.batching import BATCH
+from qdmr_jax.inference.batching import batch_shape
 from qdmr_jax.inference.loading import load_model
 from qdmr_jax.inference.programs import programs
 from qdmr_jax.qdmr.graph import Graph
@@ -84,7 +84,7 @@ def test_a_batch_that_runs_out_of_slots_is_finished_in_parts(tiny_parser):
     requests = [engine.request(row.question_text) for row in UNSEEN] * 8
     roomy = dict(engine.search_many(requests, settings))
     assert sum(len(path.symbols) for found in roomy.values() for path in found.paths) > 2048
-    cramped = dict(engine.search_many(requests, settings, BATCH._replace(slots=1024)))
+    cramped = dict(engine.search_many(requests, settings, batch_shape()._replace(slots=1024)))
     for index, outcome in roomy.items():
         assert [path.symbols for path in cramped[index].paths] == [p.symbols for p in outcome.paths]
 

@@ -130,5 +130,7 @@ def test_lora_trains_and_stores_only_adapters_and_heads(small_bart, tmp_path):
     assert adapters and all(value.any() for value in adapters)
     _, merged = model.for_inference("float32")
     for path, value in pretrained.items():
-        if path.replace("kernel", "lora_up") not in model.params:
-            np.testing.assert_array_equal(merged[path], value)
+        if path.endswith("kernel"):
+            down, up = (model.params[path.replace("kernel", f"lora_{to}")] for to in ("down", "up"))
+            path, value = path.replace("kernel", "transposed_kernel"), (value + down @ up).T
+        np.testing.assert_allclose(merged[path], value, atol=1e-6)
