@@ -11,6 +11,7 @@ from qdmr_jax.models.config import BartConfig
 from qdmr_jax.models.pretrained import Backbone
 
 _TESTED_REVISIONS = {"facebook/bart-base": "aadd2ab0ae0c8268c7c9693540e9904811f36177"}
+_SMALL_WIDTH = 64
 
 
 def learn_tokenizer(examples: Sequence[Example], size: int = 512) -> Tokenizer:
@@ -37,13 +38,13 @@ def choose_backbone(
         tokenizer = learn_tokenizer(examples)
         small = BartConfig(
             vocab_size=tokenizer.get_vocab_size(),
-            d_model=64,
+            d_model=_SMALL_WIDTH,
             encoder_layers=1,
             decoder_layers=2,
             encoder_attention_heads=4,
             decoder_attention_heads=4,
-            encoder_ffn_dim=128,
-            decoder_ffn_dim=128,
+            encoder_ffn_dim=2 * _SMALL_WIDTH,
+            decoder_ffn_dim=2 * _SMALL_WIDTH,
             max_position_embeddings=256,
         )
         return None, small, tokenizer
