@@ -46,7 +46,7 @@ def _read_run(workdir: Path, config: dict[str, Any]) -> RunResult:
 
 def read_runs(folders: Sequence[Path]) -> list[RunResult]:
     """Each folder is a workdir, or holds workdirs, as a sweep's does."""
-    configs = {}
+    configs: dict[Path, dict[str, Any]] = {}
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder} is not a folder; name workdirs, or a sweep's folder")

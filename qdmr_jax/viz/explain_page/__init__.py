@@ -1,12 +1,11 @@
 """The page of `qdmr-jax explain`: one HTML file that needs no other."""
 
-import jinja2
 from markupsafe import Markup
 
 from qdmr_jax.inference.results import Decomposition
 from qdmr_jax.inference.trace import Explanation
 from qdmr_jax.inference.trace_actions import Prefix
-from qdmr_jax.viz.text import printable
+from qdmr_jax.viz.templates import templates
 
 
 def _signed(log_prob: float) -> str:
@@ -17,19 +16,8 @@ def _drawing(result: Decomposition) -> Markup:
     return Markup(result.to_svg())  # ElementTree has escaped its text
 
 
-def _shown(value: object) -> object:
-    return printable(value) if type(value) is str else value
-
-
 def render(explanation: Explanation, search_name: str) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, "."),
-        autoescape=True,
-        finalize=_shown,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates("explain_page")
     environment.filters.update(signed=_signed, drawing=_drawing)
     ids: dict[Prefix, str] = {(): "root"}
     ids |= {action.prefix: f"action-{index}" for index, action in enumerate(explanation.actions)}
