@@ -1,0 +1,96 @@
+"""Our side of the speed benchmark. Training and parsing go through the commands users run."""
+
+import json
+import statistics
+import tempfile
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import workload
+from workload import Setup, seconds
+
+from qdmr_jax import Parser
+from qdmr_jax.cli.main import main
+from qdmr_jax.models.precision import operand_type, product
+
+_HEADS = 2 * 768**2 / 1e9  # GFLOP for a token in one square matrix of the decider's own
+_QUESTION = workload.QUESTION_TOKENS * (workload.QUESTION_TOKEN + 3 * _HEADS)
+_GRAPH_TOKEN = workload.OUTPUT_TOKEN + 5 * _HEADS
+_TRAINING_GRAPH_TOKENS = 22.6
+
+
+def product_rate(_: Setup) -> dict[str, float]:
+    dtype = operand_type("auto")
+    inputs, kernels = jnp.ones((1024, 768), dtype), [jnp.ones((768, 3072), dtype)] * 8
+    multiply = jax.jit(lambda x, kernels: [product("ti,io->to", x, w, dtype) for w in kernels])
+    best = min(seconds(lambda: jax.block_until_ready(multiply(inputs, kernels))) for _ in range(20))
+    return {
+        "gflops": len(kernels) * 2 * 1024 * 768 * 3072 / best / 1e9,
+        "has_bfloat16": dtype == "bfloat16",
+    }
+
+
+def _train(setup: Setup, variant: str, workdir: str, **options: object) -> None:
+    flags = {"data.dir": setup.data, "model.backbone": setup.backbone, "eval.max_examples": 0}
+    flags |= {f"train.{key}": value for key, value in options.items()}
+    overrides = [f"--config.{key}={value}" for key, value in flags.items()]
+    if main(["train", f"--config=break:{variant}", f"--workdir={workdir}", *overrides]):
+        raise SystemExit(1)
+
+
+def train(setup: Setup, variant: str = "") -> dict[str, float]:
+    # An accelerator must run ahead of the host to be timed fairly.
+    interval = 1 if jax.default_backend() == "cpu" else 20
+    with tempfile.TemporaryDirectory(dir=setup.scratch) as workdir:
+        steps = (workload.TRAINING_STEPS + 1) * interval
+        _train(setup, variant, workdir, max_steps=steps, log_every=interval, checkpoint_every=steps)
+        first, *rest = map(json.loads, Path(workdir, "metrics.jsonl").read_text().splitlines())
+    passes = 2 if variant == "lora" else 3  # frozen weights need no gradient
+    return {
+        "rate": statistics.harmonic_mean(line["examples_per_second"] for line in rest),
+        "first_call": first["elapsed_seconds"],
+        "gflop": passes * (_QUESTION + _TRAINING_GRAPH_TOKENS * _GRAPH_TOKEN),
+    }
+
+
+def fit_random_backbone(setup: Setup, steps: str) -> dict[str, float]:
+    """The search's cost depends on the model's being sure of itself, which noise is not."""
+    _train(
+        setup,
+        "",
+        str(setup.model),
+        max_steps=steps,
+        checkpoint_every=steps,
+        backbone_learning_rate=2e-4,
+    )
+    return {}
+
+
+def _time_parser(setup: Setup, batches: list[list[str]], search: str) -> dict[str, float]:
+    parser = Parser.load(setup.model)
+
+    def scored() -> int:
+        return sum(searcher.hypotheses_scored for searcher in parser._engine.searchers)
+
+    first_call = seconds(
+        lambda: parser.parse_batch(["Which is red?"] * len(batches[0][:4]), search)
+    )
+    before, count = scored(), sum(map(len, batches))
+    taken = seconds(lambda: [parser.parse_batch(batch, search) for batch in batches])
+    gflop = _QUESTION + (scored() - before) / count * _GRAPH_TOKEN
+    return {"rate": count / taken, "first_call": first_call, "gflop": gflop}
+
+
+def parse(setup: Setup, search: str) -> dict[str, float]:
+    return _time_parser(setup, [setup.dev_questions()], search)
+
+
+def parse_singly(setup: Setup, search: str) -> dict[str, float]:
+    questions = setup.dev_questions(workload.SINGLE_QUESTIONS)
+    return _time_parser(setup, [[question] for question in questions], search)
+
+
+if __name__ == "__main__":
+    jobs = (product_rate, train, fit_random_backbone, parse, parse_singly)
+    workload.serve({job.__name__: job for job in jobs})
