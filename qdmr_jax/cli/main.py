@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from qdmr_jax import __version__
+from qdmr_jax.cli.allocator import keep_freed_memory
 from qdmr_jax.errors import InputError
 
 # Each is a module here, with add_arguments(parser) and run(args) -> exit status. Only the chosen
@@ -55,6 +56,7 @@ def _log_to_stderr() -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
+    keep_freed_memory()
     _log_to_stderr()
     try:
         return _run(sys.argv[1:] if argv is None else argv)

@@ -100,9 +100,7 @@ def _stack(arrays: Sequence[Any], shape: tuple[int, int], padding: int) -> Any:
     return stacked
 
 
-def to_arrays(
-    rows: Sequence[Sequence[Request]], shape: Shape, all_edges: bool
-) -> tuple[Packed, Questions]:
+def to_arrays(rows: Sequence[Sequence[Request]], shape: Shape) -> tuple[Packed, Questions]:
     token_rows = [[request.tokens for request in row] for row in rows]
     packed = pack_sequences(token_rows + [[]] * (shape.rows - len(rows)), shape.width)
     requests = [request for row in rows for request in row]
@@ -123,7 +121,7 @@ def to_arrays(
     forced = _stack([r.forced for r in requests], (shape.questions, MAX_GRAPH_TOKENS), FREE)
     return packed, Questions(
         span=Span(_stack(slots, (shape.questions, shape.width), 0), lengths),
-        grammar=Grammar(trie, forced, all_edges),
+        grammar=Grammar(trie, forced),
         tokens=_stack([tokens], (1, _doubled_to_fit(len(tokens), shape.table)), 0)[0],
         column=_stack(list(column.reshape(nodes)), nodes, 0),
     )

@@ -52,7 +52,7 @@ class Searcher:
         self.hypotheses_scored = 0  # for benchmarks
 
     def search(self, rows: Rows, settings: Settings, shape: Shape) -> list[Outcome]:
-        return self._search_batch(self._encode(rows, shape, settings), settings)
+        return self._search_batch(self._encode(rows, shape), settings)
 
     def search_one(self, request: Request, settings: Settings) -> Outcome:
         for shape in _shapes_for(request):
@@ -64,14 +64,14 @@ class Searcher:
     def trace(self, request: Request, settings: Settings) -> tuple[Outcome, Tree]:
         """One question's search in a single pass, with all that it scored."""
         for shape in _shapes_for(request):
-            batch = self._encode([[request]], shape, settings)
+            batch = self._encode([[request]], shape)
             result = self._call_program(batch, settings, {0: -math.inf}, settings.margin)
             if result.is_done[0]:
                 break
         return _read_outcome(result, 0, request, settings), result.tree
 
-    def _encode(self, rows: Rows, shape: Shape, settings: Settings) -> _Encoded:
-        packed, questions = to_arrays(rows, shape, settings.all_edges)
+    def _encode(self, rows: Rows, shape: Shape) -> _Encoded:
+        packed, questions = to_arrays(rows, shape)
         record = programs().encode(self._config, self._params, packed, len(rows))
         return _Encoded([request for row in rows for request in row], shape, record, questions)
 

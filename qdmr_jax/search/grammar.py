@@ -21,7 +21,6 @@ CLOSE = -2  # NEXT_STEP or END
 class Grammar(NamedTuple):
     trie: Trie  # [questions, nodes]
     forced: Int[Array, "questions symbols"]  # what must follow each position
-    all_edges: bool  # whether every #j competes, or only the arg-max of Eq. 5
 
 
 def next_log_probs(
@@ -37,7 +36,7 @@ def next_log_probs(
 
     may_close = between_words & (rows.symbol != NEXT_STEP)[:, None]
     target = jnp.arange(edges.shape[1])
-    is_chosen = grammar.all_edges | (target == edges.argmax(axis=1, keepdims=True))
+    is_chosen = target == edges.argmax(axis=1, keepdims=True)
     may_refer = between_words & is_chosen & (target < rows.step[:, None])
     parent = trie.parent[rows.question]
     continues = in_word & ((parent == node[:, None]) | (parent == ANY_TOKEN))

@@ -12,13 +12,12 @@ class Settings:
     inner: int  # K1
     outer: int  # K2
     margin: float = math.inf  # in nats: a hypothesis further than this behind the best is dropped
-    all_edges: bool = False  # whether every #j competes, or only the arg-max of Eq. 5
     top_k: int = 1
 
 
 SEARCHES = {
     "greedy": Settings(1, 1),
-    "fast": Settings(5, 5, margin=2.0),
+    "fast": Settings(5, 5, margin=1.5),  # tuned on held-out rows; see docs/results.md
     "paper": Settings(5, 5),
 }
 

@@ -19,13 +19,13 @@ TRIE = Trie(
 FIRST, SECOND = FIRST_REFERENCE, FIRST_REFERENCE + 1
 
 
-def choices(symbol, step, forced=FREE, all_edges=False):
+def choices(symbol, step, forced=FREE):
     zero = np.zeros(1, int)
     rows = Rows(zero, zero + symbol, zero, zero + step, None, None)
     edges = np.full((1, MAX_STEPS), -9.0)
     edges[0, :2] = -2, -0.25
     nodes = -np.arange(1.0, FIRST_TOKEN_NODE + 6)[None]
-    grammar = Grammar(TRIE, np.array([[forced]]), np.array(all_edges))
+    grammar = Grammar(TRIE, np.array([[forced]]))
     (log_probs,) = np.asarray(next_log_probs(grammar, rows, nodes, edges))
     return {symbol: value for symbol, value in enumerate(log_probs) if value > -np.inf}
 
@@ -46,7 +46,7 @@ def test_only_whole_words_and_earlier_steps_can_be_written(symbol, step, allowed
 
 def test_scores_are_not_renormalised_and_a_reference_pays_for_its_edge():
     assert choices(CYL, 0) == {INDER: -7}
-    assert choices(NEXT_STEP, 2, all_edges=True) == {FIRST: -5, SECOND: -3.25, CUBE: -4, CYL: -6}
+    assert choices(NEXT_STEP, 2) == {SECOND: -3.25, CUBE: -4, CYL: -6}
 
 
 def test_a_forced_symbol_is_the_only_choice():
