@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test lint benchmark
 
 demo: $(VENV)/has-base
-	$(BIN)/qdmr-jax parse "What color is the smallest, shiny object?"
+	$(BIN)/qdmr-jax parse "What is the color of the largest metal cube?"
 
 test: $(VENV)/has-test
 	$(BIN)/pytest $(ARGS)

@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 
 from qdmr_jax.cli.main import main as qdmr_jax
 
-QUESTION = "What color is the smallest, shiny object?"  # of the paper's Figure 4
+QUESTION = "What is the color of the largest metal cube?"
 SCREENSHOT = Path(__file__).parent.parent / "docs" / "explain.png"
 
 

@@ -45,8 +45,10 @@ def find_files(data_dir: Path, level: str) -> dict[str, Path]:
 
 
 def _tables(folder: Path, split: str) -> list[Path]:
-    paths = (folder / f"{split}{suffix}" for suffix in (".csv", ".tsv", ".jsonl"))
-    return [path for path in paths if path.is_file()]
+    names = {f"{split}{suffix}" for suffix in (".csv", ".tsv", ".jsonl")}
+    return sorted(
+        path for path in folder.glob("*") if path.name.lower() in names and path.is_file()
+    )
 
 
 def _only_table(folder: Path, split: str) -> Path:

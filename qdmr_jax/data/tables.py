@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 from qdmr_jax.data import cells
 from qdmr_jax.errors import InputError
@@ -121,7 +122,9 @@ def _positions(line: int, names: Sequence[str], required: Sequence[str]) -> dict
 
 
 def _row(line: int, values: dict[str, str]) -> Row:
-    return Row(line, **{f: v if f == "question_text" else v.strip() for f, v in values.items()})
+    """Some systems save an accent apart from its letter. Ids stay as they are, to be joined on."""
+    texts = {f: v if f == "question_id" else normalize("NFC", v) for f, v in values.items()}
+    return Row(line, **{f: v if f == "question_text" else v.strip() for f, v in texts.items()})
 
 
 def _find_header(lines: Iterable[tuple[int, str]]) -> _Header | None:

@@ -3,6 +3,7 @@
 import itertools
 import logging
 import math
+import unicodedata
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -93,7 +94,8 @@ class Engine:
     def result(self, question: str, outcome: Outcome) -> Decomposition:
         if outcome.out_of_slots:
             return refused(question, "the search outgrew its memory; use narrower beams")
-        if not outcome.paths:
+        paths = outcome.paths or ([outcome.last_resort] if outcome.last_resort else [])
+        if not paths:
             return refused(
                 question, "the search hit its length limit before any graph ended; try wider beams"
             )
@@ -102,8 +104,8 @@ class Engine:
                 "The search hit its length limit on %r; it may have missed a graph", question
             )
         try:
-            others = tuple(self._decomposition(question, path) for path in outcome.paths[1:])
-            return self._decomposition(question, outcome.paths[0], others)
+            others = tuple(self._decomposition(question, path) for path in paths[1:])
+            return self._decomposition(question, paths[0], others)
         except InputError as error:  # only the full vocabulary can spell a step of blanks
             return refused(question, f"the model wrote no valid graph: {error}")
 
@@ -126,7 +128,7 @@ class Engine:
 
 
 def _tidy(question: str) -> str:
-    return " ".join(question.split())
+    return " ".join(unicodedata.normalize("NFC", question).split())
 
 
 def refused(question: object, reason: str) -> Decomposition:

@@ -2,7 +2,7 @@
 
 import collections
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -15,7 +15,7 @@ from qdmr_jax.models.config import ModelConfig
 from qdmr_jax.models.incremental import GraphRecord, QuestionRecord, empty_graph_cache
 from qdmr_jax.models.params import Params
 from qdmr_jax.qdmr.limits import MAX_GRAPH_TOKENS, MAX_STEPS
-from qdmr_jax.search.nested import Bounds, Result, Sizes, Tree
+from qdmr_jax.search.nested import Bounds, Hypotheses, Result, Sizes, Tree
 from qdmr_jax.search.settings import Settings
 
 Rows = Sequence[Sequence[Request]]  # as they are packed for the encoder
@@ -34,6 +34,7 @@ class Outcome(NamedTuple):
     paths: list[Path]  # best first
     hit_limit: bool  # a hypothesis that might have won was too long, or memory ran out
     out_of_slots: bool
+    last_resort: Path | None = None  # a graph that the beams passed over, for when `paths` is empty
 
 
 class _Encoded(NamedTuple):
@@ -68,7 +69,8 @@ class Searcher:
             result = self._call_program(batch, settings, {0: -math.inf}, settings.margin)
             if result.is_done[0]:
                 break
-        return _read_outcome(result, 0, request, settings), result.tree
+        # A last resort is no part of the beams, so a trace cannot show it.
+        return _read_outcome(result, 0, request, settings)._replace(last_resort=None), result.tree
 
     def _encode(self, rows: Rows, shape: Shape) -> _Encoded:
         packed, questions = to_arrays(rows, shape)
@@ -153,16 +155,20 @@ def _lowest_wanted(outcome: Outcome, settings: Settings) -> float:
     return outcome.paths[-1].scores[-1] if len(outcome.paths) == settings.top_k else -math.inf
 
 
+def _read_paths(ended: Hypotheses, index: int, tree: Tree, request: Request) -> Iterator[Path]:
+    for rank in np.flatnonzero(ended.score[index] > -np.inf):
+        slots = tree.path[ended.parent[index, rank], 1 : ended.position[index, rank]]
+        symbols = np.append(tree.nodes.symbol[slots], ended.symbol[index, rank])
+        is_token = symbols >= FIRST_TOKEN
+        symbols[is_token] = FIRST_TOKEN + request.trie.token[symbols[is_token] - FIRST_TOKEN]
+        scores = np.append(tree.nodes.score[slots], ended.score[index, rank])
+        yield Path(symbols.tolist(), scores.tolist())
+
+
 def _read_outcome(result: Result, index: int, request: Request, settings: Settings) -> Outcome:
     if not result.is_done[index]:
         return Outcome([], hit_limit=True, out_of_slots=True)
-    finished, nodes, paths = result.finished, result.tree.nodes, []
-    for rank in np.flatnonzero(finished.score[index, : settings.top_k] > -np.inf):
-        slots = result.tree.path[finished.parent[index, rank], 1 : finished.position[index, rank]]
-        symbols = np.append(nodes.symbol[slots], finished.symbol[index, rank])
-        is_token = symbols >= FIRST_TOKEN
-        symbols[is_token] = FIRST_TOKEN + request.trie.token[symbols[is_token] - FIRST_TOKEN]
-        scores = np.append(nodes.score[slots], finished.score[index, rank])
-        paths.append(Path(symbols.tolist(), scores.tolist()))
-    hit_limit = result.cut_score[index] > finished.score[index, settings.top_k - 1]
-    return Outcome(paths, bool(hit_limit), out_of_slots=False)
+    paths = list(_read_paths(result.finished, index, result.tree, request))[: settings.top_k]
+    hit_limit = result.cut_score[index] > result.finished.score[index, settings.top_k - 1]
+    last_resort = next(_read_paths(result.best_ending, index, result.tree, request), None)
+    return Outcome(paths, bool(hit_limit), out_of_slots=False, last_resort=last_resort)

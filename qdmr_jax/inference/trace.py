@@ -57,6 +57,7 @@ class Explanation:
     actions: list[Action]
     verdict: Verdict | None  # None without a gold graph
     hit_limit: bool
+    top_1: Decomposition  # what the same search returns when it is asked for one graph
 
 
 def _result(engine: Engine, question: str, outcome: Outcome) -> Decomposition:
@@ -125,4 +126,7 @@ def explain(
         gold_path, verdict = wanted.path, _judge(engine, proposals, candidates[0], wanted, gold)
 
     actions = read_actions(engine.codec, proposals, outcome.paths, gold_path, settings.inner)
-    return Explanation(settings, candidates, actions, verdict, outcome.hit_limit)
+    top_1 = engine.result(
+        question, engine.search_one(request, dataclasses.replace(settings, top_k=1))
+    )
+    return Explanation(settings, candidates, actions, verdict, outcome.hit_limit, top_1)

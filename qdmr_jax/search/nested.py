@@ -89,6 +89,7 @@ class Tree(NamedTuple):
     path: Int[Array, "slots symbols"]
     next_symbol: Int[Array, "slots inner"]
     next_log_prob: Float[Array, "slots inner"]
+    end_log_prob: Float[Array, " slots"]
     size: Int[Array, ""]
 
 
@@ -98,6 +99,7 @@ class Beams(NamedTuple):
     open: Hypotheses  # [outer, inner]
     closed: Hypotheses  # [outer, inner]
     finished: Hypotheses  # [outer], best first
+    best_ending: Hypotheses  # [1]: the best of all scored hypotheses with END, kept or not
     cut_score: Array  # of the best hypothesis that a length limit ended
 
 
@@ -131,7 +133,8 @@ def _score_live(
         log_probs, cache = step(cache, rows)
         next_log_prob, next_symbol = jax.lax.top_k(log_probs, beam.score.shape[-1])
         path = history.at[jnp.arange(chunk), nodes.position].set(start + jnp.arange(chunk))
-        written = write_slots(tree[:-1], (nodes, path, next_symbol, next_log_prob), start)
+        scored = (nodes, path, next_symbol, next_log_prob, log_probs[:, END])
+        written = write_slots(tree[:-1], scored, start)
         return cache, Tree._make((*written, first_slot + count))
 
     cache, tree = jax.lax.fori_loop(0, -(-count // chunk), score_chunk, (cache, tree))
@@ -144,12 +147,11 @@ def write_slots(store: Any, rows: Any, first_slot: Array) -> Any:
     )
 
 
-def _extensions(beam: Hypotheses, slot: Array, tree: Tree) -> Hypotheses:
-    """Each hypothesis with each of its best next symbols, along a new last axis."""
-    symbol = tree.next_symbol[slot]
+def _extensions(beam: Hypotheses, slot: Array, symbol: Array, log_prob: Array) -> Hypotheses:
+    """Each hypothesis with each of these next symbols, along a new last axis."""
     return Hypotheses(
         *jnp.broadcast_arrays(
-            beam.score[..., None] + tree.next_log_prob[slot],
+            beam.score[..., None] + log_prob,
             slot[..., None],
             symbol,
             beam.position[..., None] + 1,
@@ -220,6 +222,7 @@ def _vacant(*shape: int) -> Hypotheses:
 
 class Result(NamedTuple):
     finished: Hypotheses  # [questions, outer]; the first `wanted` are final
+    best_ending: Hypotheses  # [questions, 1]: a last resort, if the beams go in circles
     cut_score: Float[Array, " questions"]
     is_done: Bool[Array, " questions"]  # false where the slots ran out first
     tree: Tree
@@ -233,12 +236,15 @@ def nested_search(
     vacant = _vacant(questions, sizes.outer, sizes.inner)
     start = vacant.score.at[:, 0, 0].set(jnp.where(bounds.floor <= 0, 0, -jnp.inf))
     finished = _vacant(questions, sizes.outer)
-    beams = Beams(vacant._replace(score=start), vacant, finished, finished.score[:, 0])
+    beams = Beams(
+        vacant._replace(score=start), vacant, finished, _vacant(questions, 1), finished.score[:, 0]
+    )
     tree = Tree(
         nodes=_vacant(sizes.slots),
         path=jnp.zeros((sizes.slots, sizes.symbols), jnp.int32),
         next_symbol=jnp.zeros((sizes.slots, sizes.inner), jnp.int32),
         next_log_prob=jnp.zeros((sizes.slots, sizes.inner)),
+        end_log_prob=jnp.zeros(sizes.slots),
         size=jnp.array(0),
     )
 
@@ -253,9 +259,12 @@ def nested_search(
         scored = beams.open.keep(has_turn)
         cache, tree, slot = _score_live(step, cache, tree, scored, sizes.chunk)
         advance = jax.vmap(functools.partial(_advance, sizes=sizes))
-        advanced = advance(beams, _extensions(scored, slot, tree), bounds)
+        extensions = _extensions(scored, slot, tree.next_symbol[slot], tree.next_log_prob[slot])
+        endings = _extensions(scored, slot, jnp.array(END), tree.end_log_prob[slot][..., None])
+        best_ending = beams.best_ending.best(1, endings.reshape(questions, -1))
+        advanced = advance(beams._replace(best_ending=best_ending), extensions, bounds)
         return jax.vmap(_either)(has_turn.ravel(), advanced, beams), tree, cache
 
     beams, tree, cache = jax.lax.while_loop(can_go_on, go_on, (beams, tree, cache))
     is_done = (beams.open.score == -jnp.inf).all(axis=(1, 2))
-    return Result(beams.finished, beams.cut_score, is_done, tree), cache
+    return Result(beams.finished, beams.best_ending, beams.cut_score, is_done, tree), cache

@@ -4,10 +4,14 @@ They hold whole host arrays, written by one process, so any layout of devices ca
 """
 
 import dataclasses
+import functools
 import itertools
 import json
 import logging
+import os
+import re
 import shutil
+import sys
 import zlib
 from pathlib import Path
 from typing import Any
@@ -60,8 +64,22 @@ def _lone_checkpointer() -> ocp.Checkpointer:
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
+@functools.cache
+def _hush_failed_writes() -> None:
+    """`save` reports a failure once. Orbax's threads, and late writes, would each add a trace."""
+    logging.getLogger("absl").addFilter(lambda record: "_SignalingThread" not in str(record.msg))
+    earlier_hook = sys.unraisablehook
+
+    def hook(unraisable: Any) -> None:
+        if str(unraisable.exc_value) != "Event loop is closed":
+            earlier_hook(unraisable)
+
+    sys.unraisablehook = hook
+
+
 def save(workdir: Path, state: TrainState, progress: Progress) -> None:
     """Adds a checkpoint, and only then removes those that are no longer needed."""
+    _hush_failed_writes()
     trees, record = state._asdict(), dataclasses.asdict(progress)
     checksums = {name: _checksum(tree) for name, tree in trees.items()}
     items = ocp.args.Composite(
@@ -83,8 +101,9 @@ def save(workdir: Path, state: TrainState, progress: Progress) -> None:
 
 
 def _cause(error: Exception) -> str:
-    """TensorStore follows its message with a long trace of its own source."""
-    return " ".join(str(error).partition(" [source locations")[0].split())[:400]
+    """TensorStore buries the system's error in a long message."""
+    code = re.search(r"os_error_code='(\d+)'", str(error))
+    return os.strerror(int(code[1])) if code else str(error)
 
 
 def _prune(workdir: Path) -> None:

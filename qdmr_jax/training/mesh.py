@@ -13,7 +13,11 @@ _AXIS = "data"
 def make_mesh() -> Mesh:
     """In process order, so that each process's rows of a batch lie together."""
     devices = sorted(jax.devices(), key=lambda device: (device.process_index, device.id))
-    return Mesh(np.array(devices), (_AXIS,))
+    mesh = Mesh(np.array(devices), (_AXIS,))
+    if jax.process_count() > 1:
+        # The devices' first exchange has a short timeout, which uneven compile times would exceed.
+        join_rows(np.ones(jax.local_device_count(), np.float32), mesh).sum().block_until_ready()
+    return mesh
 
 
 def _sharding(shape: tuple[int, ...], mesh: Mesh, shard: bool) -> NamedSharding:

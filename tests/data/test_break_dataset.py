@@ -229,3 +229,9 @@ def test_every_row_of_break_dev_is_kept_or_counted(shared_data, tmp_path):
     data = load_break("low", folder)
     assert (len(data.dev), data.skipped["dev"]) == (7756, 4)
     assert (data.dev[0].question_id, data.dev[0].source) == ("ATIS_dev_0", "ATIS")
+
+
+def test_the_files_names_may_be_in_any_case(tmp_path):
+    for name in ("Train.CSV", "DEV.csv"):
+        (tmp_path / name).write_text("question,decomposition\nWhich goats?,return goats\n")
+    assert [str(example.graph) for example in load_break("low", tmp_path).train] == ["return goats"]

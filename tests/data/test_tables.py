@@ -229,3 +229,12 @@ def test_break_dev_reads_as_the_standard_library_reads_it(shared_data):
     with path.open(encoding="utf-8", newline="") as file:
         expected = [(row[0], row[1], row[2].strip()) for row in csv.reader(file)][1:]
     assert values(read_rows(path, QUESTION)) == expected
+
+
+def test_an_accent_saved_apart_from_its_letter_is_joined_to_it(tmp_path):
+    (path := tmp_path / "q.csv").write_text(
+        "id,question,decomposition\ne\u0301,Who is Zoe\u0308?,return Zoe\u0308\n", "utf-8"
+    )
+    (row,) = read_rows(path, [])
+    assert (row.question_id, row.question_text) == ("e\u0301", "Who is Zoë?")
+    assert row.decomposition == "return Zoë"

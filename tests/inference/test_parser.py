@@ -1,5 +1,6 @@
 import concurrent.futures
 import json
+import logging
 import math
 import os
 import subprocess
@@ -13,7 +14,7 @@ from teacher_forcing import teacher_forced
 import qdmr_jax
 from qdmr_jax import InputError
 from qdmr_jax.data.tables import read_rows
-from qdmr_jax.inference.batching import batch_shape
+from qdmr_jax.inference.batching import Request, batch_shape
 from qdmr_jax.inference.loading import load_model
 from qdmr_jax.inference.programs import programs
 from qdmr_jax.qdmr.graph import Graph
@@ -169,6 +170,17 @@ def test_a_search_that_hits_the_length_limit_says_so(tiny_parser):
     assert "length limit" in engine.result("Show the goats.", outcome).error
 
 
+def test_a_search_that_ends_no_graph_in_time_warns_and_gives_a_shorter_one(
+    tiny_parser, monkeypatch, caplog
+):
+    monkeypatch.setattr(logging.getLogger("qdmr_jax"), "propagate", True)
+    with monkeypatch.context() as patch:
+        patch.setattr(Request, "symbol_limit", 3)
+        result = tiny_parser.parse("How many goats are white?", "greedy")
+    assert str(result) == "return goats" and "length limit" in caplog.text
+    assert summary(tiny_parser.score(result.question_text, result)) == summary(result)
+
+
 def test_threads_can_share_a_parser(tiny_parser):
     jobs = [QUESTIONS[start : start + count] for start in range(8) for count in (1, 6)]
     expected = [tiny_parser.parse_batch(job) for job in jobs]
@@ -187,3 +199,7 @@ print([searcher.hypotheses_scored > 0 for searcher in parser._engine.searchers])
     two_devices = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
     printed = subprocess.check_output([sys.executable, "-c", script], env=two_devices, text=True)
     assert printed == "[True, True]\n"
+
+
+def test_an_accent_apart_from_its_letter_changes_nothing(tiny_parser):
+    assert tiny_parser.parse("Show the che\u0300vres.") == tiny_parser.parse("Show the chèvres.")

@@ -155,6 +155,21 @@ def test_a_search_that_cannot_end_says_so():
     assert result.cut_score[0] > -np.inf
 
 
+def test_a_search_that_goes_in_circles_keeps_the_best_ending_that_it_passed():
+    sizes, model = sizes_of(1, 1), toy_model(seed=1, words=7).copy()
+    model[..., END] -= 50
+    result = run(model, sizes, wanted=1)
+    for question, own in enumerate(model):
+        greedy, endings = (0.0, ()), []
+        for _ in range(sizes.symbols):
+            longer = list(extensions(own, *greedy))
+            greedy, endings = max(longer), endings + [one for one in longer if one[1][-1] == END]
+        assert graphs_of(result, question, 1) == []
+        assert graphs_of(result._replace(finished=result.best_ending), question, 1) == [
+            max(endings)
+        ]
+
+
 def test_running_out_of_slots_is_reported_and_spoils_no_finished_question():
     sizes, model = sizes_of(1, 1), toy_model(seed=1, words=7)
     result = run(model, sizes._replace(slots=160), wanted=1)

@@ -1,6 +1,11 @@
+import dataclasses
+
 import pytest
 
 from qdmr_jax.cli.main import main
+from qdmr_jax.inference.trace import explain
+from qdmr_jax.search.settings import search_settings
+from qdmr_jax.viz.explain_page import render
 
 QUESTION = "How many red boats go to Lima?"
 STEPS = ["boats", "#1 that are red", "#2 to Lima", "number of #3"]
@@ -111,3 +116,11 @@ def test_a_mistake_gets_one_line_and_spares_the_old_page(
     assert write_page(*arguments, status=2).read_text() == "old"
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+def test_the_page_says_when_plain_parse_returns_another_graph(tiny_parser):
+    explanation = explain(tiny_parser._engine, QUESTION, search_settings("fast", top_k=5))
+    assert str(explanation.top_1) == str(tiny_parser.parse(QUESTION))
+    other = tiny_parser.score(QUESTION, "return <ships>")
+    assert "Asked for one graph" not in render(explanation, "fast")
+    assert "return &lt;ships&gt;" in render(dataclasses.replace(explanation, top_1=other), "fast")
