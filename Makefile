@@ -8,7 +8,7 @@ demo: $(VENV)/has-base
 	$(BIN)/qdmr-jax parse "What is the color of the largest metal cube?"
 
 test: $(VENV)/has-test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
