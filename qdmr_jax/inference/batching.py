@@ -14,6 +14,7 @@ from qdmr_jax.models.cache import Span
 from qdmr_jax.qdmr.graph import Graph
 from qdmr_jax.qdmr.limits import MAX_GRAPH_TOKENS, MAX_QUESTION_TOKENS
 from qdmr_jax.search.grammar import CLOSE, FREE, Grammar
+from qdmr_jax.search.settings import Settings
 
 
 class Request(NamedTuple):
@@ -25,8 +26,8 @@ class Request(NamedTuple):
 
     @property
     def symbol_limit(self) -> int:
-        """Ends a search that goes in circles. No graph in BREAK comes within 40 of it."""
-        return min(MAX_GRAPH_TOKENS, len(self.forced) + 64 + 4 * len(self.tokens))
+        """Ends a search that goes in circles. No graph in BREAK comes within 18 of it."""
+        return min(MAX_GRAPH_TOKENS, len(self.forced) + 96 + 3 * len(self.tokens) // 2)
 
 
 def make_request(
@@ -64,11 +65,12 @@ SINGLE = Shape(questions=1, rows=1, width=48, table=512, slots=1024, chunk=4)
 _ANY_QUESTION = MAX_QUESTION_TOKENS + 2
 
 
-def batch_shape() -> Shape:
-    """A CPU is busy with 32 rows. An accelerator needs many more, and has the memory for them."""
+def batch_shape(settings: Settings) -> Shape:
+    """A CPU is busy with 64 rows. An accelerator needs many more, and has the memory for them."""
     if jax.default_backend() == "cpu":
-        return Shape(questions=192, rows=12, width=_ANY_QUESTION, table=4096, slots=14336, chunk=32)
-    return Shape(questions=768, rows=48, width=_ANY_QUESTION, table=8192, slots=65536, chunk=512)
+        chunk = 64 if settings.outer > 1 else 32  # a greedy search would often leave 64 half empty
+        return Shape(192, rows=12, width=_ANY_QUESTION, table=4096, slots=14336, chunk=chunk)
+    return Shape(768, rows=48, width=_ANY_QUESTION, table=8192, slots=65536, chunk=512)
 
 
 def group_by_length(requests: Sequence[Request], shape: Shape) -> Iterator[list[list[int]]]:

@@ -61,7 +61,7 @@ class Engine:
         if len(requests) <= _FEW_QUESTIONS:
             yield from enumerate(self.search_one(request, settings) for request in requests)
             return
-        shape = shape or batch_shape()
+        shape = shape or batch_shape(settings)
 
         def search(searcher: Searcher, rows: list[list[int]]) -> Iterator[tuple[int, Outcome]]:
             outcomes = searcher.search(
@@ -78,7 +78,7 @@ class Engine:
         request = self.request("warm up", Graph(("warm",)), may_continue=False)
         self.search_one(request, settings)
         for searcher in self.searchers:
-            searcher.search([[request]], settings, batch_shape())
+            searcher.search([[request]], settings, batch_shape(settings))
 
     def trace(self, request: Request, settings: Settings) -> tuple[Outcome, Tree]:
         return self.searchers[0].trace(request, settings)

@@ -83,9 +83,11 @@ def _search(
             jnp.where(node < 0, rows.symbol, FIRST_TOKEN + trie.token[at, jnp.maximum(node, 0)]),
             rows.step,
             encoded,
-            Span(questions.span.slots[at], questions.span.length[at]),
+            Span(
+                questions.span.slots[at], jnp.where(rows.is_padding, 1, questions.span.length[at])
+            ),
             cache,
-            Span(rows.history, rows.position),
+            Span(rows.history, jnp.where(rows.is_padding, 0, rows.position)),
             NodeTable(embeddings, bias, questions.column[at], trie.in_softmax[at]),
             method="step",
         )

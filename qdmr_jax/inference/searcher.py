@@ -49,14 +49,14 @@ class Searcher:
 
     def __init__(self, config: ModelConfig, params: Params, device: jax.Device) -> None:
         self._config, self._params, self._device = config, jax.device_put(params, device), device
-        self._spare_caches: dict[Shape, list[GraphRecord]] = collections.defaultdict(list)
+        self._spare_caches: dict[int, list[GraphRecord]] = collections.defaultdict(list)
         self.hypotheses_scored = 0  # for benchmarks
 
     def search(self, rows: Rows, settings: Settings, shape: Shape) -> list[Outcome]:
         return self._search_batch(self._encode(rows, shape), settings)
 
     def search_one(self, request: Request, settings: Settings) -> Outcome:
-        for shape in _shapes_for(request):
+        for shape in _shapes_for(request, settings):
             (outcome,) = self.search([[request]], settings, shape)
             if not outcome.out_of_slots:
                 break
@@ -64,7 +64,7 @@ class Searcher:
 
     def trace(self, request: Request, settings: Settings) -> tuple[Outcome, Tree]:
         """One question's search in a single pass, with all that it scored."""
-        for shape in _shapes_for(request):
+        for shape in _shapes_for(request, settings):
             batch = self._encode([[request]], shape)
             result = self._call_program(batch, settings, {0: -math.inf}, settings.margin)
             if result.is_done[0]:
@@ -135,20 +135,21 @@ class Searcher:
             self._cache(shape),
         )
         result = jax.device_get(result)
-        self._spare_caches[shape].append(cache)
+        self._spare_caches[shape.slots].append(cache)
         self.hypotheses_scored += int(result.tree.size)
         return result
 
     def _cache(self, shape: Shape) -> GraphRecord:
         """A used cache will do, since no slot is read before it is written."""
         try:
-            return self._spare_caches[shape].pop()
+            return self._spare_caches[shape.slots].pop()
         except IndexError:
             return empty_graph_cache(self._config, shape.slots, self._device)
 
 
-def _shapes_for(request: Request) -> list[Shape]:
-    return [shape for shape in (SINGLE, batch_shape()) if len(request.tokens) <= shape.width]
+def _shapes_for(request: Request, settings: Settings) -> list[Shape]:
+    shapes = SINGLE, batch_shape(settings)
+    return [shape for shape in shapes if len(request.tokens) <= shape.width]
 
 
 def _lowest_wanted(outcome: Outcome, settings: Settings) -> float:

@@ -5,6 +5,7 @@ reordered. Slots are read a block at a time up to the longest row, so the cost f
 length and not the limit.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +16,7 @@ from jaxtyping import Array, Bool, Float, Int
 from qdmr_jax.models.attention import MASKED, Attention, KeysValues
 
 BLOCK = 8
+_CPU_GROUP = 4
 
 T = TypeVar("T")
 
@@ -59,6 +61,16 @@ class Span(NamedTuple):
         return jax.lax.fori_loop(0, -(-self.length.max() // BLOCK), next_block, initial)
 
 
+def in_groups(function: Callable[..., T], *per_row: Any) -> T:
+    """On a CPU, applies `function` to a few rows at a time, so that a long row slows no others."""
+    rows = len(jax.tree.leaves(per_row)[0])
+    if jax.default_backend() != "cpu" or rows <= _CPU_GROUP or rows % _CPU_GROUP:
+        return function(*per_row)
+    groups = jax.tree.map(lambda part: part.reshape(-1, _CPU_GROUP, *part.shape[1:]), per_row)
+    results = jax.lax.map(lambda group: function(*group), groups)
+    return jax.tree.map(lambda part: part.reshape(rows, *part.shape[2:]), results)
+
+
 class _Softmax(NamedTuple):
     """A softmax-weighted mean in progress: the running maximum and sums."""
 
@@ -79,14 +91,7 @@ class _Softmax(NamedTuple):
         )
 
 
-@jax.jit
-def attend(
-    queries: Float[Array, "rows heads width"],
-    stored: KeysValues,
-    span: Span,
-    own: KeysValues | None = None,
-) -> Float[Array, "rows heads width"]:
-    """Attends over a span, and over each row's `own` key, which is not in the cache yet."""
+def _attend(queries: Array, span: Span, own: KeysValues | None, stored: KeysValues) -> Array:
     zeros = jnp.zeros(queries.shape[:2])
     softmax = _Softmax(zeros + MASKED, zeros, jnp.zeros_like(queries))
     if own is not None:
@@ -98,6 +103,17 @@ def attend(
 
     softmax = span.fold(add_block, softmax)
     return softmax.weighted / softmax.total[..., None]
+
+
+@jax.jit
+def attend(
+    queries: Float[Array, "rows heads width"],
+    stored: KeysValues,
+    span: Span,
+    own: KeysValues | None = None,
+) -> Float[Array, "rows heads width"]:
+    """Attends over a span, and over each row's `own` key, which is not in the cache yet."""
+    return in_groups(functools.partial(_attend, stored=stored), queries, span, own)
 
 
 class SourceReader(NamedTuple):

@@ -151,12 +151,18 @@ class Interaction(nn.Module):
                 question_row,
             )
 
-        def pool_question_tokens(pooled: Array, slots: Array, is_seen: Array) -> Array:
-            queries = cache.fetch(question.queries, slots)
-            graph_rows = cache.attend(queries, _one_head(past.keys, past.values), past_span, own)
-            return _pool(pooled, graph_rows, is_seen)
+        earlier = _one_head(past.keys, past.values)
 
-        pooled = question_span.fold(pool_question_tokens, question_row)
+        def pool_question_tokens(
+            pooled: Array, question_span: cache.Span, past_span: cache.Span, own: KeysValues
+        ) -> Array:
+            def add_block(pooled: Array, slots: Array, is_seen: Array) -> Array:
+                queries = cache.fetch(question.queries, slots)
+                return _pool(pooled, cache.attend(queries, earlier, past_span, own), is_seen)
+
+            return question_span.fold(add_block, pooled)
+
+        pooled = cache.in_groups(pool_question_tokens, question_row, question_span, past_span, own)
         return self._final_state(graph_state, pooled), record
 
 

@@ -27,6 +27,14 @@ def _einsum(spec: str, left: Array, right: Array) -> Array:
     return jnp.einsum(spec, left, right, preferred_element_type=jnp.float32)
 
 
+def _laid_out(transposed: Array) -> Array:
+    """Makes a transpose happen, where the compiler would fold it into the product that follows.
+
+    It is flattened because XLA on CPU widens a product to float32 if an operand's layout is odd.
+    """
+    return jax.lax.optimization_barrier(transposed.ravel()).reshape(transposed.shape)
+
+
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 3))
 def product(spec: str, left: Array, right: Array, dtype: str) -> Array:
     """An einsum of two operands cast to `dtype`. Each index must occur in two of its three terms.
@@ -47,10 +55,9 @@ def _backward(
     left, right = operands
     left_axes, right_axes, axes = spec.replace("->", ",").split(",")
     cotangent = cotangent.astype(dtype)
-    # XLA's fast CPU kernel needs the summed axes last in its first operand. The barrier stops the
-    # compiler from folding this transpose back into the product.
+    # XLA's fast CPU kernel needs the summed axes last in its first operand.
     summed_last = "".join(sorted(left_axes, key=lambda axis: axis not in right_axes))
-    left = jax.lax.optimization_barrier(jnp.einsum(f"{left_axes}->{summed_last}", left))
+    left = _laid_out(jnp.einsum(f"{left_axes}->{summed_last}", left))
     return (
         _einsum(f"{axes},{right_axes}->{left_axes}", cotangent, right),
         _einsum(f"{summed_last},{axes}->{right_axes}", left, cotangent),
@@ -66,7 +73,7 @@ def weights_first(
     """`inputs @ weights.T`, for few rows.
 
     XLA on CPU repacks a product's second operand at every call, which for weights costs more than
-    the arithmetic. The barriers stop the compiler from swapping the operands back.
+    the arithmetic. The barrier stops the compiler from swapping the operands back.
     """
-    columns = jax.lax.optimization_barrier(inputs.T.astype(dtype))
+    columns = _laid_out(inputs.T.astype(dtype))
     return jax.lax.optimization_barrier(_einsum("oi,it->ot", weights.astype(dtype), columns)).T

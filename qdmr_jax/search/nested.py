@@ -75,6 +75,7 @@ class Rows(NamedTuple):
     position: Int[Array, " rows"]
     step: Int[Array, " rows"]
     history: Int[Array, "rows symbols"]  # the slots of the positions before this one
+    is_padding: Bool[Array, " rows"]  # its scores will not be read
     first_slot: Int[Array, ""]  # the rows' own slots count up from here
 
 
@@ -124,12 +125,15 @@ def _score_live(
     def score_chunk(index: Array, carry: tuple[Any, Tree]) -> tuple[Any, Tree]:
         cache, tree = carry
         # The last chunk repeats a row to fill up. The next round overwrites those slots.
-        chosen = live[jnp.minimum(index * chunk + jnp.arange(chunk), count - 1)]
+        rank = index * chunk + jnp.arange(chunk)
+        chosen = live[jnp.minimum(rank, count - 1)]
         nodes = jax.tree.map(lambda part: part[chosen], flat)
         start = first_slot + index * chunk
         history = tree.path[jnp.maximum(nodes.parent, 0)]
         question = chosen // beam.score[0].size
-        rows = Rows(question, nodes.symbol, nodes.position, nodes.step, history, start)
+        rows = Rows(
+            question, nodes.symbol, nodes.position, nodes.step, history, rank >= count, start
+        )
         log_probs, cache = step(cache, rows)
         next_log_prob, next_symbol = jax.lax.top_k(log_probs, beam.score.shape[-1])
         path = history.at[jnp.arange(chunk), nodes.position].set(start + jnp.arange(chunk))

@@ -85,7 +85,8 @@ def test_a_batch_that_runs_out_of_slots_is_finished_in_parts(tiny_parser):
     requests = [engine.request(row.question_text) for row in UNSEEN] * 8
     roomy = dict(engine.search_many(requests, settings))
     assert sum(len(path.symbols) for found in roomy.values() for path in found.paths) > 2048
-    cramped = dict(engine.search_many(requests, settings, batch_shape()._replace(slots=1024)))
+    shape = batch_shape(settings)._replace(slots=1024)
+    cramped = dict(engine.search_many(requests, settings, shape))
     for index, outcome in roomy.items():
         assert [path.symbols for path in cramped[index].paths] == [p.symbols for p in outcome.paths]
 

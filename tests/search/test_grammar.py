@@ -21,7 +21,7 @@ FIRST, SECOND = FIRST_REFERENCE, FIRST_REFERENCE + 1
 
 def choices(symbol, step, forced=FREE):
     zero = np.zeros(1, int)
-    rows = Rows(zero, zero + symbol, zero, zero + step, None, None)
+    rows = Rows(zero, zero + symbol, zero, zero + step, None, None, None)
     edges = np.full((1, MAX_STEPS), -9.0)
     edges[0, :2] = -2, -0.25
     nodes = -np.arange(1.0, FIRST_TOKEN_NODE + 6)[None]
