@@ -6,13 +6,13 @@ The names here and in `qdmr_jax.metrics` are the public interface. Other modules
 from typing import TYPE_CHECKING, Any
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.results import Decomposition, Step
+from qdmr_jax.inference.results import Decomposition, SemanticParse, Step
 
 if TYPE_CHECKING:
     from qdmr_jax.inference.parser import Parser
 
 __version__ = "0.1.0"
-__all__ = ["Decomposition", "InputError", "Parser", "Step"]
+__all__ = ["Decomposition", "InputError", "Parser", "SemanticParse", "Step"]
 
 
 def __getattr__(name: str) -> Any:

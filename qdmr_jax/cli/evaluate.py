@@ -6,35 +6,44 @@ import functools
 import json
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from qdmr_jax.cli.score_tables import report
+from qdmr_jax.cwq.representations import DR, LF, SR, gold_representations, split_parts
 from qdmr_jax.data.output import CsvWriter, atomic_text
-from qdmr_jax.data.tables import read_rows
+from qdmr_jax.data.tables import Row, read_rows
 from qdmr_jax.errors import InputError
-from qdmr_jax.metrics.pairing import Entry, check_gold, paired
-from qdmr_jax.metrics.scoring import METRICS, NEED_QUESTION, Scores, score_rows
-from qdmr_jax.metrics.summary import BREAKDOWNS, comparison, summary
+from qdmr_jax.metrics import cwq_scores
+from qdmr_jax.metrics.cwq_evaluation import CwqEvaluation, applicable_metrics
+from qdmr_jax.metrics.evaluation import BreakEvaluation, Evaluation
+from qdmr_jax.metrics.pairing import Entry, paired
+from qdmr_jax.metrics.scoring import METRICS, NEED_QUESTION
+from qdmr_jax.metrics.summary import BREAKDOWNS
+
+_CWQ_BREAKDOWNS = ("type",)
+
+# The evaluation, and the predictions' rows and then the baseline's, paired with the gold rows.
+_Task = tuple[Evaluation, list[list[Entry]]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file = functools.partial(parser.add_argument, metavar="FILE")
-    add_file("--gold", required=True, help="labelled rows, such as BREAK's dev.csv")
+    add_file("--gold", required=True, help="labelled rows, such as BREAK's dev.csv or a CWQ file")
     add_file("--predictions", required=True, help="a .csv, .tsv or .jsonl file, or - for a pipe")
     add_file("--baseline", help="other predictions to compare with, by a paired test")
     parser.add_argument(
         "--metrics",
-        type=functools.partial(_names, known=METRICS),
-        default=METRICS,
+        type=functools.partial(_names, known=METRICS + cwq_scores.METRICS),
+        default=(),
         metavar="NAME,...",
-        help=f"default: all of {', '.join(METRICS)}",
+        help=f"default: all of {', '.join(METRICS)}; for CWQ, {', '.join(cwq_scores.METRICS)}",
     )
     parser.add_argument(
         "--by",
-        type=functools.partial(_names, known=BREAKDOWNS),
+        type=functools.partial(_names, known=(*BREAKDOWNS, *_CWQ_BREAKDOWNS)),
         default=(),
         metavar="NAME,...",
-        help=f"breakdowns to print: {', '.join(BREAKDOWNS)}",
+        help=f"breakdowns to print: {', '.join(BREAKDOWNS)}; for CWQ, type",
     )
     add_file("--output", help="write every figure here, as JSON")
     add_file("--per-row", help="write each row's scores here, as CSV")
@@ -42,30 +51,65 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check_paths(args)
-    question = ["question_text"] if NEED_QUESTION.intersection(args.metrics) else []
-    gold = _entries(args.gold, ["decomposition", *question], keep_blank=False)
-    with _naming(args.gold):
-        check_gold(gold, needs_questions=bool(question))
-    predictions = _predictions(args.predictions, gold)
-    baseline = None if args.baseline is None else _predictions(args.baseline, gold)
+    read_task = _read_cwq if _is_cwq(args.gold) else _read_break
+    evaluation, (predictions, *baselines) = read_task(args)
     with contextlib.ExitStack() as stack:
         # Opened first, so that a bad path costs no scoring time.
         output, per_row = (
             None if path is None else stack.enter_context(atomic_text(path))
             for path in (args.output, args.per_row)
         )
-        scores = score_rows(gold, predictions, args.metrics)
-        result = summary(gold, predictions, scores)
-        if baseline is not None:
-            baseline_scores = score_rows(gold, baseline, args.metrics)
-            result["baseline"] = summary(gold, baseline, baseline_scores)
-            result["comparison"] = comparison(scores, baseline_scores)
+        scored = evaluation.score(predictions)
+        result = scored.summary
+        for baseline in map(evaluation.score, baselines):
+            result["baseline"] = baseline.summary
+            result["comparison"] = evaluation.compare(scored, baseline)
         if output:
             print(json.dumps(result, indent=2), file=output)
         if per_row:
-            _write_rows(per_row, gold, scores)
-    print(report(result, args.metrics, args.by))
+            _write_rows(per_row, evaluation.gold, scored.per_row)
+    print(report(result, evaluation.names, args.by))
     return 0
+
+
+def _is_cwq(path: str) -> bool:
+    """Whether a gold file has queries and no decompositions. A pipe cannot be read twice."""
+    first = None
+    if Path(path).is_file():
+        with contextlib.suppress(InputError):  # reading it in earnest gives a better message
+            first = next(read_rows(path, []), None)
+    return first is not None and first.sparql is not None and first.decomposition is None
+
+
+def _read_break(args: argparse.Namespace) -> _Task:
+    _check_names(args, "BREAK", METRICS, BREAKDOWNS)
+    names = args.metrics or METRICS
+    question = ["question_text"] if NEED_QUESTION.intersection(names) else []
+    gold = list(map(_entry, read_rows(args.gold, ["decomposition", *question])))
+    with _naming(args.gold):
+        evaluation = BreakEvaluation(gold, names)
+    return evaluation, _read_predictions(args, gold, ["decomposition"])
+
+
+def _read_cwq(args: argparse.Namespace) -> _Task:
+    _check_names(args, "CWQ", cwq_scores.METRICS, _CWQ_BREAKDOWNS)
+    gold, types = [], []
+    for row in read_rows(args.gold, ["sparql"]):
+        labels = gold_representations(row)
+        gold.append(_entry(row)._replace(decomposition=labels[DR], sparql=labels[LF]))
+        types.append(split_parts(labels[SR] or "unknown")[0])
+    files = _read_predictions(args, gold, [])
+    names = args.metrics or applicable_metrics(gold, files[0])
+    with _naming(args.gold):
+        return CwqEvaluation(gold, types, names), files
+
+
+def _check_names(
+    args: argparse.Namespace, kind: str, metrics: Collection[str], breakdowns: Collection[str]
+) -> None:
+    for asked, known in ((args.metrics, metrics), (args.by, breakdowns)):
+        if other := [name for name in asked if name not in known]:
+            raise InputError(f"a {kind} gold file has no {other[0]}; use {', '.join(known)}")
 
 
 def _names(text: str, known: Collection[str]) -> tuple[str, ...]:
@@ -95,26 +139,27 @@ def _naming(path: str) -> Iterator[None]:
         raise InputError(f"{'standard input' if path == '-' else path}: {error}") from None
 
 
-def _entries(path: str, required: Sequence[str], keep_blank: bool) -> list[Entry]:
-    return [
-        Entry(row.line, row.question_id or "", row.question_text or "", row.decomposition or "")
-        for row in read_rows(path, required, keep_blank)
-    ]
+def _entry(row: Row) -> Entry:
+    texts = row.question_id, row.question_text, row.decomposition, row.sparql
+    return Entry(row.line, *(text or "" for text in texts))
 
 
-def _predictions(path: str, gold: Sequence[Entry]) -> list[str]:
-    entries = _entries(path, ["decomposition"], keep_blank=True)
-    with _naming(path):
-        return paired(gold, entries)
+def _read_predictions(
+    args: argparse.Namespace, gold: Sequence[Entry], required: Sequence[str]
+) -> list[list[Entry]]:
+    files = []
+    for path in [args.predictions] + [args.baseline] * (args.baseline is not None):
+        rows = list(read_rows(path, required, keep_blank=True))
+        with _naming(path):
+            if rows and all(row.sparql is None and row.decomposition is None for row in rows):
+                raise InputError("found no sparql or decomposition; add one, or correct its name")
+            files.append(paired(gold, list(map(_entry, rows))))
+    return files
 
 
-def _write_rows(file: TextIO, gold: Sequence[Entry], scores: Scores) -> None:
-    columns = {
-        "question_id": [row.question_id or str(n) for n, row in enumerate(gold, start=1)],
-        **dict(zip(scores.names, scores.values.T.tolist(), strict=True)),
-    }
-    if scores.ged_is_exact:
-        columns["ged_is_exact"] = [int(is_exact) for is_exact in scores.ged_is_exact]
+def _write_rows(file: TextIO, gold: Sequence[Entry], scores: dict[str, list[Any]]) -> None:
+    ids = [row.question_id or str(place) for place, row in enumerate(gold, start=1)]
+    columns = {"question_id": ids, **scores}
     writer = CsvWriter(file, list(columns))
     for cells in zip(*columns.values(), strict=True):
         writer.write(dict(zip(columns, cells, strict=True)))

@@ -38,11 +38,15 @@ def run(args: argparse.Namespace) -> int:
     with atomic_text(args.output) as file:
         # These load JAX, which a mistake above should not wait for.
         from qdmr_jax import Parser
+        from qdmr_jax.inference.engine import tidy
         from qdmr_jax.inference.trace import explain
+        from qdmr_jax.inference.transition_engine import TransitionEngine
         from qdmr_jax.viz.explain_page import render
 
         parser = Parser.load(args.model, level=args.level, precision=args.precision)
-        explanation = explain(parser._engine, args.question, settings, args.gold)
+        if not isinstance(engine := parser._engine, TransitionEngine):
+            raise InputError(f"{args.model} is an HSP model, whose stages `qdmr-jax parse` shows")
+        explanation = explain(engine, tidy(args.question), settings, args.gold)
         file.write(render(explanation, args.search))
     logger.info("Wrote %s", args.output)
     return 0

@@ -41,7 +41,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("questions", nargs="*", metavar="QUESTION")
     parser.add_argument(
-        "--input", metavar="FILE", help=".txt, .csv, .tsv, .jsonl, or - for standard input"
+        "--input", metavar="FILE", help=".txt, .csv, .tsv, .json, .jsonl, or - for a pipe"
     )
     parser.add_argument("--output", metavar="FILE", help=".csv or .jsonl")
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
@@ -79,11 +79,12 @@ def run(args: argparse.Namespace) -> int:
     search_settings(args.search, args.top_k, args.beams)
     total, questions, refused = _count_questions(args), _read_questions(args), 0
     with contextlib.ExitStack() as stack:
-        write = stack.enter_context(open_output(args.output, args.json))
+        make_writer = stack.enter_context(open_output(args.output, args.json))
 
         from qdmr_jax import Parser  # loads JAX, which a mistake above should not wait for
 
         parser = Parser.load(args.model, level=args.level, precision=args.precision)
+        write = make_writer(parser._engine.result_type)
         is_quiet = True if args.input is None else None  # None: a bar only on a terminal
         bar = stack.enter_context(tqdm(total=total, unit="question", disable=is_quiet))
         while window := list(itertools.islice(questions, _WINDOW)):

@@ -14,8 +14,6 @@ from qdmr_jax.viz.text import printable
 
 Writer = Callable[[Decomposition], object]
 
-_CSV_COLUMNS = ("question_id", "question_text", "decomposition", "log_prob", "confidence", "error")
-
 
 def _print_steps(result: Decomposition) -> None:
     print(result.pretty())
@@ -28,15 +26,18 @@ def _json_writer(file: TextIO) -> Writer:
     )
 
 
-def _csv_writer(file: TextIO) -> Writer:
-    table = CsvWriter(file, _CSV_COLUMNS)
-    return lambda result: table.write(result.to_dict() | {"decomposition": str(result)})
+def _csv_writer(file: TextIO, result_type: type[Decomposition]) -> Writer:
+    cells = result_type(question_text="")._cells()
+    columns = ("question_id", "question_text", *cells, "log_prob", "confidence", "error")
+    table = CsvWriter(file, columns)
+    return lambda result: table.write(result.to_dict() | result._cells())
 
 
 @contextlib.contextmanager
-def open_output(path: str | None, as_json: bool) -> Iterator[Writer]:
+def open_output(path: str | None, as_json: bool) -> Iterator[Callable[[type], Writer]]:
+    """Refuses a bad path at once. The writer can be made when the type of the results is known."""
     if path is None:
-        yield _json_writer(sys.stdout) if as_json else _print_steps
+        yield lambda _: _json_writer(sys.stdout) if as_json else _print_steps
         return
     suffix = Path(path).suffix.lower()
     if suffix not in (".csv", ".jsonl"):
@@ -44,4 +45,4 @@ def open_output(path: str | None, as_json: bool) -> Iterator[Writer]:
     if suffix == ".csv" and as_json:
         raise InputError(f"--json does not go with {path}; end its name in .jsonl")
     with atomic_text(path) as file:
-        yield _csv_writer(file) if suffix == ".csv" else _json_writer(file)
+        yield lambda kind: _csv_writer(file, kind) if suffix == ".csv" else _json_writer(file)

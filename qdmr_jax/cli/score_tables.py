@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from qdmr_jax.metrics import steps
+from qdmr_jax.viz.text import printable
 
 
 def report(result: dict[str, Any], names: Sequence[str], breakdowns: Sequence[str]) -> str:
@@ -27,7 +28,7 @@ def report(result: dict[str, Any], names: Sequence[str], breakdowns: Sequence[st
         notes += _notes(result["baseline"], "baseline predictions")
     for breakdown in breakdowns:
         rows = [
-            [group, str(figures["rows"]), *(f"{figures[name]:.4f}" for name in names)]
+            [printable(group), str(figures["rows"]), *(_figure(figures[name]) for name in names)]
             for group, figures in result["breakdowns"][breakdown].items()
         ]
         parts.append(_table([breakdown, "rows", *names], rows))
@@ -41,9 +42,14 @@ def _notes(result: dict[str, Any], what: str) -> list[str]:
     notes = {
         "empty_predictions": f"Empty {what}, scored as misses",
         "oversized_predictions": f"Misses among the {what} for having over {limits}",
+        "rows_without_sub_questions": "Gold rows with no sub-questions, left out of BLEU and ROUGE",
         "ged_upper_bounds": f"GED is an upper bound for this many {what}",
     }
     return [f"{note}: {result[key]}" for key, note in notes.items() if result.get(key)]
+
+
+def _figure(value: float | None) -> str:
+    return "n/a" if value is None else f"{value:.4f}"
 
 
 def _interval(ends: Sequence[float], style: str) -> str:

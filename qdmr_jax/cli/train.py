@@ -3,6 +3,7 @@
 import argparse
 import re
 from pathlib import Path
+from typing import Any
 
 from qdmr_jax.errors import InputError
 
@@ -12,7 +13,7 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
         "--config",
         required=True,
         metavar="NAME[:VARIANT+...]",
-        help="break, tiny, or a Python file that defines get_config",
+        help="break, tiny, cwq_hsp, or a Python file that defines get_config",
     )
     parser.epilog = "Change any value of the config with --config.KEY=VALUE."
     parser.set_defaults(unknown_flags=[])
@@ -68,6 +69,7 @@ def run(args: argparse.Namespace) -> int:
     # These take seconds to import, which a mistake in the flags should not cost.
     from qdmr_jax.models.compilation import keep_compiled_programs
     from qdmr_jax.training import processes
+    from qdmr_jax.training.hsp_task import HspTask
     from qdmr_jax.training.loop import train
     from qdmr_jax.training.mesh import make_mesh
     from qdmr_jax.training.stop_signals import Stopped
@@ -79,7 +81,8 @@ def run(args: argparse.Namespace) -> int:
     processes.check_alike("configs", config.to_dict())
     processes.on_lead(check_workdir, workdir, config)
     mesh = make_mesh()
-    task = TransitionTask(config, row_multiple=mesh.size * config.train.microbatches)
+    tasks: dict[str, Any] = {"transition": TransitionTask, "hsp": HspTask}
+    task = tasks[config.task](config, row_multiple=mesh.size * config.train.microbatches)
     processes.check_alike("data files", task.data_fingerprint)
     try:
         train(task, config, mesh, workdir)

@@ -7,18 +7,17 @@ import logging
 import shutil
 import urllib.request
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 
 import filelock
 
+from qdmr_jax.data.split_files import check_folder, find_splits
 from qdmr_jax.errors import InputError
 
 ARCHIVE_URL = "https://github.com/allenai/Break/raw/master/break_dataset/Break-dataset.zip"
 ARCHIVE_SHA256 = "37efea4fa1b7774d077ff0452e5e199cecba8216c12da76781010f189d1cf259"
 ARCHIVE_BYTES = 15_971_078
 LEVEL_FOLDERS = {"low": "QDMR", "high": "QDMR-high-level"}
-SPLITS = ("train", "dev")
 
 _ARCHIVE_ROOT = "Break-dataset"
 _TIMEOUT_SECONDS = 30
@@ -29,44 +28,18 @@ logger = logging.getLogger(__name__)
 def find_files(data_dir: Path, level: str) -> dict[str, Path]:
     """Each split's file, in the archive's layout or straight in the folder."""
     name = LEVEL_FOLDERS[level]
-    if not data_dir.is_dir():
-        raise InputError(f"{data_dir} is not a folder; set --config.data.dir to the data's folder")
+    check_folder(data_dir)
     if data_dir.name != name and data_dir.name in LEVEL_FOLDERS.values():
         raise InputError(
             f"{data_dir} is not BREAK's {level} level; set --config.data.dir to the folder above"
         )
     for folder in (data_dir / name, data_dir / _ARCHIVE_ROOT / name, data_dir):
-        if _tables(folder, "train"):
-            return {split: _only_table(folder, split) for split in SPLITS}
+        if files := find_splits(folder):
+            return files
     raise InputError(
         f"{data_dir} has neither train.csv nor {name}/train.csv; "
         "set --config.data.dir to a folder that has one"
     )
-
-
-def _tables(folder: Path, split: str) -> list[Path]:
-    names = {f"{split}{suffix}" for suffix in (".csv", ".tsv", ".jsonl")}
-    return sorted(
-        path for path in folder.glob("*") if path.name.lower() in names and path.is_file()
-    )
-
-
-def _only_table(folder: Path, split: str) -> Path:
-    tables = _tables(folder, split)
-    if not tables:
-        raise InputError(f"{folder} has no {split}.csv; add one, with the training file's columns")
-    if len(tables) > 1:
-        raise InputError(f"{folder} has both {tables[0].name} and {tables[1].name}; keep one")
-    return tables[0]
-
-
-def content_hash(files: Mapping[str, Path]) -> str:
-    """A hash of the files' bytes, the same wherever they lie."""
-    digest = hashlib.sha256()
-    for split in SPLITS:
-        with files[split].open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()[:16]
 
 
 def official_folder(cache: Path) -> Path:

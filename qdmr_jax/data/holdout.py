@@ -3,12 +3,21 @@
 import collections
 import hashlib
 from collections.abc import Mapping, Sequence
+from typing import Protocol, TypeVar
 
 from qdmr_jax.data.example import Example
 from qdmr_jax.errors import InputError
 
 
-def _by_hash(examples: Sequence[Example], purpose: str) -> list[int]:
+class _Named(Protocol):
+    @property
+    def question_id(self) -> str: ...
+
+
+_Row = TypeVar("_Row", bound=_Named)
+
+
+def _by_hash(examples: Sequence[_Named], purpose: str) -> list[int]:
     """The examples' indices, in an order that is independent for each purpose."""
     return sorted(
         range(len(examples)),
@@ -44,7 +53,7 @@ def split_holdout(
     return [examples[index] for index in sorted(set(order) - chosen)], held_out, weights
 
 
-def take_fraction(examples: Sequence[Example], fraction: float) -> list[Example]:
+def take_fraction(examples: Sequence[_Row], fraction: float) -> list[_Row]:
     """That share of the rows, at least one, in their order. A smaller share lies in a larger."""
     if not 0 < fraction <= 1:
         raise InputError(f"data.fraction is {fraction}; it must be above 0 and at most 1")

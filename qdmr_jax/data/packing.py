@@ -54,7 +54,7 @@ def round_up(size: float, multiple: int) -> int:
     return int(-(-size // multiple) * multiple)
 
 
-def _fill(rows: Sequence[Sequence[Any]], width: int, padding: int, dtype: Any) -> np.ndarray:
+def fill_rows(rows: Sequence[Sequence[Any]], width: int, padding: int, dtype: Any) -> np.ndarray:
     """Joins each row's sequences and pads it."""
     filled = np.full((len(rows), width), padding, dtype)
     for index, sequences in enumerate(rows):
@@ -72,10 +72,10 @@ def pack_sequences(
         for row, row_keys in zip(rows, keys or [[0] * len(row) for row in rows], strict=True)
     ]
     return Packed(
-        ids=_fill(rows, width, 0, np.int32),
-        owner=_fill(owners, width, PADDING, np.int32),
-        position=_fill([[range(len(ids)) for ids in row] for row in rows], width, 0, np.int32),
-        dropout_key=_fill(key_rows, width, 0, np.uint32),
+        ids=fill_rows(rows, width, 0, np.int32),
+        owner=fill_rows(owners, width, PADDING, np.int32),
+        position=fill_rows([[range(len(ids)) for ids in row] for row in rows], width, 0, np.int32),
+        dropout_key=fill_rows(key_rows, width, 0, np.uint32),
     )
 
 
@@ -118,12 +118,14 @@ def pack_batch(
     return Batch(
         question=pack_sequences(questions, widths.question, keys),
         graph=pack_sequences(inputs, widths.graph, keys),
-        step=_fill(steps, widths.graph, 0, np.int32),
-        target=_fill(targets, widths.graph, END, np.int32),
-        target_node=_fill(nodes, widths.graph, END, np.int32),
-        weight=_fill(weights, widths.graph, 0, np.float32),
-        vocabulary=_fill([[shared_tokens, *row] for row in own], widths.vocabulary, 0, np.int32),
-        vocabulary_owner=_fill(owners, widths.vocabulary, PADDING, np.int32),
+        step=fill_rows(steps, widths.graph, 0, np.int32),
+        target=fill_rows(targets, widths.graph, END, np.int32),
+        target_node=fill_rows(nodes, widths.graph, END, np.int32),
+        weight=fill_rows(weights, widths.graph, 0, np.float32),
+        vocabulary=fill_rows(
+            [[shared_tokens, *row] for row in own], widths.vocabulary, 0, np.int32
+        ),
+        vocabulary_owner=fill_rows(owners, widths.vocabulary, PADDING, np.int32),
     )
 
 

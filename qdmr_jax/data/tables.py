@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
 from qdmr_jax.data import cells
@@ -23,6 +24,11 @@ _FIELD_OF_COLUMN = {
     "question_text": "question_text",
     "question": "question_text",
     "decomposition": "decomposition",
+    # ComplexWebQuestions
+    "sparql": "sparql",
+    "compositionality_type": "compositionality_type",
+    "machine_question": "machine_question",
+    "webqsp_question": "webqsp_question",
 }
 _SEPARATORS = (",", "\t", ";")
 _FENCE = "```"
@@ -34,12 +40,19 @@ _Lines = Iterator[tuple[int, str]]
 
 @dataclasses.dataclass(frozen=True)
 class Row:
-    """One row and the line where it starts. A field is None where its column is absent."""
+    """One row and the line where it starts. A field is None where its column is absent.
+
+    In a JSON array, `line` is the row's place, from 1.
+    """
 
     line: int
     question_id: str | None = None
     question_text: str | None = None
     decomposition: str | None = None
+    sparql: str | None = None
+    compositionality_type: str | None = None
+    machine_question: str | None = None
+    webqsp_question: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,16 +64,17 @@ class _Header:
 
 
 def read_rows(path: str | Path, required: Sequence[str], keep_blank: bool = False) -> Iterator[Row]:
-    """Streams the rows of a .csv, .tsv, .jsonl or .txt file, or of standard input for "-".
+    """Streams the rows of a .csv, .tsv, .json, .jsonl or .txt file, or of standard input for "-".
 
     `required` names the fields of `Row` whose columns must exist; their cells may still be empty.
     The question keeps its padding, which SARI counts; the id and the decomposition lose theirs.
     Blank rows are dropped, unless `keep_blank`. A fault raises InputError when it is reached.
     """
-    readers = {".csv": _table, ".tsv": _table, ".jsonl": _json_lines, ".txt": _text, "": _text}
+    readers = {".csv": _table, ".tsv": _table, ".txt": _text, "": _text}
+    readers |= {".json": _json, ".jsonl": _json_lines}
     reader = readers.get(Path(path).suffix.lower())
     if reader is None:
-        raise InputError(f"{path}: unknown file type; save it as .csv, .tsv, .jsonl or .txt")
+        raise InputError(f"{path}: unknown file type; save it as .csv, .tsv, .json, .jsonl or .txt")
     name = "standard input" if str(path) == "-" else path
     try:
         with _open(path) as file:
@@ -104,20 +118,20 @@ def _describe(fields: Iterable[str]) -> str:
     return " and ".join(f"{f} (or {short[f]})" if f in short else f for f in fields)
 
 
-def _positions(line: int, names: Sequence[str], required: Sequence[str]) -> dict[str, int]:
+def _positions(where: str, names: Sequence[str], required: Sequence[str]) -> dict[str, int]:
     """Where each field stands among a header's columns or a JSON object's keys."""
     positions: dict[str, int] = {}
     for position, name in enumerate(names):
         field = _field(name)
         if field in positions:
             raise InputError(
-                f"line {line}: {names[positions[field]].strip()!r} and {name.strip()!r} both "
+                f"{where}: {names[positions[field]].strip()!r} and {name.strip()!r} both "
                 f"give the {field}; rename or remove one"
             )
         if field:
             positions[field] = position
     if missing := [field for field in required if field not in positions]:
-        raise InputError(f"line {line}: found no {_describe(missing)}; add it, or correct its name")
+        raise InputError(f"{where}: found no {_describe(missing)}; add it, or correct its name")
     return positions
 
 
@@ -145,7 +159,7 @@ def _table(lines: _Lines, required: Sequence[str], keep_blank: bool) -> Iterator
     if header is None:
         columns = _describe(required or ["question_text"])
         raise InputError(f"line 1: found no header; start the table with a row naming {columns}")
-    positions = _positions(header.line, header.names, required)
+    positions = _positions(f"line {header.line}", header.names, required)
     width = len(header.names)
     named = max(i for i, name in enumerate(header.names, start=1) if name.strip())
     body = itertools.chain((line for line in top if line[0] > header.line), lines)
@@ -168,16 +182,27 @@ def _table(lines: _Lines, required: Sequence[str], keep_blank: bool) -> Iterator
 def _json_lines(lines: _Lines, required: Sequence[str], keep_blank: bool) -> Iterator[Row]:
     for number, text in lines:
         if text.strip():
-            yield _row(number, _json_values(number, text, required))
+            pairs = _load_json(text.rstrip(), number, "write one whole JSON object on each line")
+            yield _row(number, _json_values(f"line {number}", pairs, required))
         elif keep_blank:
             yield _row(number, dict.fromkeys(required, ""))
 
 
-def _json_values(line: int, text: str, required: Sequence[str]) -> dict[str, str]:
-    mend = "write one whole JSON object on each line"
+def _json(lines: _Lines, required: Sequence[str], keep_blank: bool) -> Iterator[Row]:
+    """An array of objects, which is read whole; or JSON Lines under this name."""
+    (_, first), lines = _first_filled(lines)
+    if not first.lstrip().startswith("["):
+        yield from _json_lines(lines, required, keep_blank)
+        return
+    rows = _load_json("".join(text for _, text in lines), 1, "mend it, or fetch the file again")
+    for place, pairs in enumerate(rows, start=1):
+        yield _row(place, _json_values(f"row {place}", pairs, required))
+
+
+def _load_json(text: str, first_line: int, mend: str) -> Any:
     try:
         # Pairs keep a repeated key visible, and numbers stay as typed. pandas writes NaN for null.
-        pairs = json.loads(
+        return json.loads(
             text,
             object_pairs_hook=tuple,
             parse_int=str,
@@ -185,17 +210,27 @@ def _json_values(line: int, text: str, required: Sequence[str]) -> dict[str, str
             parse_constant=lambda _: None,
         )
     except (json.JSONDecodeError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
         cause = getattr(error, "msg", "nested too deeply")
         raise InputError(f"line {line}: invalid JSON ({cause}); {mend}") from None
+
+
+def _json_values(where: str, pairs: Any, required: Sequence[str]) -> dict[str, str]:
     if not isinstance(pairs, tuple):
-        raise InputError(f"line {line}: not a JSON object; {mend}")
+        raise InputError(f"{where}: not a JSON object; write one for each row")
     values = {}
-    for field, position in _positions(line, [key for key, _ in pairs], required).items():
+    for field, position in _positions(where, [key for key, _ in pairs], required).items():
         key, value = pairs[position]
         if not isinstance(value, str | None) or _SURROGATE.search(value or ""):
-            raise InputError(f"line {line}: {key!r} is not text; make it a valid JSON string")
+            raise InputError(f"{where}: {key!r} is not text; make it a valid JSON string")
         values[field] = value or ""
     return values
+
+
+def _first_filled(lines: _Lines) -> tuple[tuple[int, str], _Lines]:
+    """The first line that is not blank, and all the lines again."""
+    lines, ahead = itertools.tee(lines)
+    return next((line for line in ahead if line[1].strip()), (1, "")), lines
 
 
 def _could_be_question(header: _Header) -> bool:
@@ -205,15 +240,10 @@ def _could_be_question(header: _Header) -> bool:
 
 def _text(lines: _Lines, required: Sequence[str], keep_blank: bool) -> Iterator[Row]:
     """A question a line, unless the first line opens JSON Lines or a table, as a pipe's may."""
-    top = []
-    for line in lines:
-        top.append(line)
-        if line[1].strip():
-            break
-    lines = itertools.chain(top, lines)
-    if top and _JSON_OBJECT.match(top[-1][1]):
+    first, lines = _first_filled(lines)
+    if _JSON_OBJECT.match(first[1]):
         yield from _json_lines(lines, required, keep_blank)
-    elif (header := _find_header(top[-1:])) and not _could_be_question(header):
+    elif (header := _find_header([first])) and not _could_be_question(header):
         yield from _table(lines, required, keep_blank)
     elif missing := [field for field in required if field != "question_text"]:
         raise InputError(

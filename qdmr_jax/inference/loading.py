@@ -4,9 +4,12 @@ import dataclasses
 from pathlib import Path
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.model_folder import WEIGHTS, Model, read_weights
+from qdmr_jax.inference.hsp_model import HspModel
+from qdmr_jax.inference.model_folder import WEIGHTS, Model, read_description, read_weights
+from qdmr_jax.inference.transition_model import TransitionModel
 
 _SHIPPED = Path(__file__).parent.parent / "shipped"
+_KINDS: dict[str, type[Model]] = {kind.KIND: kind for kind in (TransitionModel, HspModel)}
 
 
 def shipped_model(level: str) -> Path:
@@ -21,7 +24,7 @@ def shipped_model(level: str) -> Path:
 
 
 def load_model(folder: Path) -> Model:
-    model = Model.from_description(folder)
+    model = read_description(folder, _KINDS)
     if (folder / WEIGHTS).exists():
         return dataclasses.replace(model, params=read_weights(folder))
     from qdmr_jax.training.checkpoints import read_best  # Orbax is slow to import

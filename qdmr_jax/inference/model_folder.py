@@ -1,23 +1,20 @@
-"""A model on disk: model.json, weights.safetensors and, unless the Hub has it, tokenizer.json."""
+"""A model on disk: model.json, weights.safetensors, and whatever else its kind needs."""
 
+import abc
 import dataclasses
 import json
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import safetensors
 import safetensors.numpy
-from tokenizers import Tokenizer
 
 from qdmr_jax.data.output import atomic_text
-from qdmr_jax.data.symbols import Codec
-from qdmr_jax.data.vocabulary import Vocabulary
 from qdmr_jax.errors import InputError
-from qdmr_jax.models.config import BartConfig, ModelConfig
-from qdmr_jax.models.params import Params, for_inference
-from qdmr_jax.models.pretrained import Backbone
+from qdmr_jax.models.params import Params
 
 FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
@@ -26,48 +23,37 @@ TOKENIZER = "tokenizer.json"
 
 
 @dataclasses.dataclass(frozen=True)
-class Model:
-    """A parser as it is stored. `params` leaves out the backbone's weights if unchanged."""
+class Model(abc.ABC):
+    """A parser as it is stored."""
 
-    config: ModelConfig
-    backbone: Backbone | None  # None for a model trained from random weights
-    tokenizer: Tokenizer
-    lexicon: tuple[str, ...] | None  # None for the full vocabulary
-    provenance: dict[str, Any]
-    params: Params = dataclasses.field(default_factory=dict)
+    KIND: ClassVar[str]
 
-    def codec_and_vocabulary(self) -> tuple[Codec, Vocabulary]:
-        codec = Codec(self.tokenizer)
-        return codec, Vocabulary(codec, self.lexicon)
+    config: Any  # the architecture, a dataclass
+    provenance: dict[str, Any] = dataclasses.field(default_factory=dict, kw_only=True)
+    params: Params = dataclasses.field(default_factory=dict, kw_only=True)
 
-    def _all_params(self) -> Any:
-        if self.backbone and "bart/embedding" not in self.params:
-            yield from self.backbone.weights()
-        yield from self.params.items()
+    @classmethod
+    @abc.abstractmethod
+    def from_description(cls, description: Mapping[str, Any], folder: Path) -> Self:
+        """The model, without its weights."""
 
-    def for_inference(self, dtype: str) -> tuple[ModelConfig, Params]:
-        """The same function with its adapters merged, and the configuration that runs it."""
-        params = dict(
-            for_inference(path, value, self.params, dtype)
-            for path, value in self._all_params()
-            if "/lora_" not in path
-        )
-        return dataclasses.replace(self.config, lora_rank=0, dropout=0.0, dtype=dtype), params
+    @abc.abstractmethod
+    def _store_own_parts(self, folder: Path, standalone: bool) -> dict[str, Any]:
+        """Writes this kind's own files, and returns its own entries of the description."""
+
+    def _params_to_store(self, standalone: bool) -> Params:
+        return self.params
 
     def describe(self, folder: Path, standalone: bool = False) -> None:
         """Writes all but the weights. The description comes last, so it vouches for the rest."""
-        if standalone or self.backbone is None:
-            with atomic_text(folder / TOKENIZER) as file:
-                file.write(self.tokenizer.to_str())
         architecture = dataclasses.asdict(self.config)
         del architecture["dtype"], architecture["dropout"]  # these belong to a run
         description = {
             "format_version": FORMAT_VERSION,
-            "kind": "transition",
+            "kind": self.KIND,
             "architecture": architecture,
-            "backbone": self.backbone and dataclasses.asdict(self.backbone),
             "provenance": self.provenance,
-            "lexicon": self.lexicon,
+            **self._store_own_parts(folder, standalone),
         }
         with atomic_text(folder / DESCRIPTION) as file:
             file.write(json.dumps(description, indent=2, ensure_ascii=False) + "\n")
@@ -75,7 +61,7 @@ class Model:
     def save(self, folder: Path, standalone: bool = False, dtype: str = "float32") -> None:
         """Writes a new model folder, whole or not at all."""
         check_vacant(folder)
-        params = dict(self._all_params()) if standalone else self.params
+        params = self._params_to_store(standalone)
         tensors = {path: np.ascontiguousarray(value, dtype) for path, value in params.items()}
         folder = folder.resolve()
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -85,40 +71,25 @@ class Model:
             self.describe(partial, standalone)
             partial.replace(folder)
 
-    @classmethod
-    def from_description(cls, folder: Path) -> Self:
-        """The model of a model folder or a workdir, without its weights."""
-        path = folder / DESCRIPTION
-        if not path.is_file():
-            raise InputError(f"{folder} has no {DESCRIPTION}; name a model folder or a workdir")
-        try:
-            description = json.loads(path.read_bytes())
-            if (
-                description["format_version"] > FORMAT_VERSION
-                or description["kind"] != "transition"
-            ):
-                raise InputError(f"{folder} was written by a newer qdmr-jax; upgrade to open it")
-            architecture, lexicon = description["architecture"], description["lexicon"]
-            config = ModelConfig(**architecture | {"bart": BartConfig(**architecture["bart"])})
-            backbone = description["backbone"] and Backbone(**description["backbone"])
-            provenance = description["provenance"]
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is damaged ({error!r}); export the model again") from error
-        has_own = backbone is None or (folder / TOKENIZER).exists()
-        tokenizer = read_tokenizer(folder / TOKENIZER if has_own else backbone.file(TOKENIZER))
-        return cls(config, backbone, tokenizer, lexicon and tuple(lexicon), provenance)
+
+def read_description(folder: Path, kinds: Mapping[str, type[Model]]) -> Model:
+    """The model of a model folder or a workdir, without its weights."""
+    path = folder / DESCRIPTION
+    if not path.is_file():
+        raise InputError(f"{folder} has no {DESCRIPTION}; name a model folder or a workdir")
+    try:
+        description = json.loads(path.read_bytes())
+        if description["format_version"] > FORMAT_VERSION or description["kind"] not in kinds:
+            raise InputError(f"{folder} was written by a newer qdmr-jax; upgrade to open it")
+        model = kinds[description["kind"]].from_description(description, folder)
+        return dataclasses.replace(model, provenance=description["provenance"])
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged ({error!r}); export the model again") from error
 
 
 def check_vacant(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} already exists; remove it or choose another folder")
-
-
-def read_tokenizer(path: Path) -> Tokenizer:
-    try:
-        return Tokenizer.from_buffer(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path} is damaged ({error}); restore it") from error
 
 
 def read_weights(folder: Path) -> Params:

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.batching import Request
-from qdmr_jax.inference.engine import Engine, refused
+from qdmr_jax.inference.engine import engine_for, tidy
 from qdmr_jax.inference.loading import load_model, shipped_model
 from qdmr_jax.inference.model_folder import Model
 from qdmr_jax.inference.results import Decomposition
@@ -20,7 +19,7 @@ class Parser:
     """Decomposes questions. Make one with `Parser.load`; it is safe to share between threads."""
 
     def __init__(self, model: Model, precision: str = "auto") -> None:
-        self._engine = Engine(model, precision)
+        self._engine = engine_for(model, precision)
 
     @classmethod
     def load(
@@ -54,16 +53,15 @@ class Parser:
 
         `prefix` gives the first steps, as BREAK's text or as a list, for the search to go on from.
         """
-        request = self._engine.request(question, _to_graph(prefix) if prefix else None)
-        return self._one(question, request, search_settings(search, top_k, beams))
+        settings = search_settings(search, top_k, beams)
+        return self._one(question, settings, _to_graph(prefix) if prefix else None)
 
     def score(
         self, question: str, decomposition: str | Sequence[str] | Decomposition
     ) -> Decomposition:
         """The model's log-probability of a given decomposition, in all and step by step."""
-        request = self._engine.request(question, _to_graph(decomposition), may_continue=False)
         # Every symbol is forced, so any search will do; this one is likely compiled already.
-        return self._one(question, request, search_settings("fast"))
+        return self._one(question, search_settings("fast"), _to_graph(decomposition), False)
 
     def parse_batch(
         self,
@@ -90,17 +88,23 @@ class Parser:
 
         accepted, requests = [], []
         for index, question in enumerate(questions):
+            text = ""
             try:
-                requests.append(self._engine.request(question))
-                accepted.append(index)
+                requests.append(self._engine.request(text := tidy(question)))
+                accepted.append((index, text))
             except InputError as error:
-                record(index, refused(question, str(error)))
+                record(index, self._engine.result_type._refused(text, str(error)))
         for at, outcome in self._engine.search_many(requests, settings):
-            record(accepted[at], self._engine.result(questions[accepted[at]], outcome))
+            index, text = accepted[at]
+            record(index, self._engine.result(text, outcome))
         return [results[index] for index in range(len(questions))]
 
-    def _one(self, question: str, request: Request, settings: Settings) -> Decomposition:
-        result = self._engine.result(question, self._engine.search_one(request, settings))
+    def _one(
+        self, question: str, settings: Settings, given: Graph | None, may_continue: bool = True
+    ) -> Decomposition:
+        request = self._engine.request(question := tidy(question), given, may_continue)
+        ((_, outcome),) = self._engine.search_many([request], settings)
+        result = self._engine.result(question, outcome)
         if result.error:
             raise InputError(result.error)
         return result

@@ -10,7 +10,7 @@ from jaxtyping import Array, Int
 
 from qdmr_jax.data.packing import Batch, Packed
 from qdmr_jax.data.symbols import FIRST_TOKEN
-from qdmr_jax.models.cache import Span
+from qdmr_jax.models.cache import DeferredWrite, Span
 from qdmr_jax.models.compilation import compiler_options
 from qdmr_jax.models.config import ModelConfig
 from qdmr_jax.models.decider import Decider
@@ -54,14 +54,6 @@ def _encode(
     )
 
 
-class _DeferredWrite(NamedTuple):
-    """A step's records are written as the next begins: XLA copies an array that is read first."""
-
-    cache: GraphRecord
-    records: GraphRecord
-    first_slot: Array
-
-
 def _search(
     config: ModelConfig,
     sizes: Sizes,
@@ -76,7 +68,7 @@ def _search(
     embeddings = embeddings.astype(config.dtype)
     trie = questions.grammar.trie
 
-    def step(deferred: _DeferredWrite, rows: Rows) -> tuple[Array, _DeferredWrite]:
+    def step(deferred: DeferredWrite, rows: Rows) -> tuple[Array, DeferredWrite]:
         cache = write_slots(*deferred)
         at, node = rows.question, rows.symbol - FIRST_TOKEN
         nodes, edges, record = apply(
@@ -92,11 +84,9 @@ def _search(
             method="step",
         )
         log_probs = next_log_probs(questions.grammar, rows, nodes, edges)
-        return log_probs, _DeferredWrite(cache, record, rows.first_slot)
+        return log_probs, DeferredWrite(cache, record, rows.first_slot)
 
-    nothing = jax.tree.map(lambda part: jnp.zeros_like(part[: sizes.chunk]), cache)
-    start = _DeferredWrite(cache, nothing, jnp.array(0))
-    result, deferred = nested_search(step, start, bounds, sizes)
+    result, deferred = nested_search(step, DeferredWrite.start(cache, sizes.chunk), bounds, sizes)
     return result, deferred.cache
 
 

@@ -1,7 +1,8 @@
 """What a parser returns."""
 
 import dataclasses
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Self
 
 from qdmr_jax.errors import InputError
 from qdmr_jax.qdmr.graph import Graph
@@ -31,6 +32,10 @@ class Decomposition:
     steps: tuple[Step, ...] = ()
     alternatives: tuple["Decomposition", ...] = ()  # the runners-up, best first
 
+    @classmethod
+    def _refused(cls, question: str, reason: str) -> Self:
+        return cls(question_text=question, error=reason)
+
     def __str__(self) -> str:
         # The leaderboard's evaluator aborts on an empty cell, and scores this as a miss.
         return self.decomposition or "return"
@@ -58,11 +63,18 @@ class Decomposition:
         lines = [self.question_text]
         if self.error:
             lines.append(f"  refused: {self.error}")
-        for rank, graph in enumerate((self, *self.alternatives), start=1):
+        for rank, parse in enumerate((self, *self.alternatives), start=1):
             if self.alternatives:
-                lines.append(f" [{rank}] confidence {graph.confidence:.3f}")
-            lines += [f"{number:3}. {step.text}" for number, step in enumerate(graph.steps, 1)]
+                lines.append(f" [{rank}] confidence {parse.confidence:.3f}")
+            lines += parse._lines()
         return "\n".join(map(printable, lines))
+
+    def _lines(self) -> list[str]:
+        return _numbered(step.text for step in self.steps)
+
+    def _cells(self) -> dict[str, str | None]:
+        """What a CSV row has between the question and the scores."""
+        return {"decomposition": str(self)}
 
     def _graph(self) -> Graph:
         if self.error:
@@ -71,11 +83,48 @@ class Decomposition:
 
     def _repr_svg_(self) -> str | None:
         """For Jupyter, which falls back on the text if this is None."""
-        return None if self.error else self.to_svg()
+        return self.to_svg() if self.steps else None
 
     def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
         """For IPython."""
         printer.text(self.pretty())
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SemanticParse(Decomposition):
+    """What HSP's stages wrote. A field is empty if the model lacks its stage.
+
+    `decomposition` is the sub-questions with " # " between them. There are no `steps`.
+    """
+
+    sub_questions: tuple[str, ...] = ()
+    question_type: str | None = None
+    predicates: tuple[str, ...] = ()
+    sparql: str | None = None
+
+    def __str__(self) -> str:
+        return self.sparql or self.decomposition or ""
+
+    def _lines(self) -> list[str]:
+        lines = _numbered(self.sub_questions)
+        if self.question_type:
+            lines += [f"  type: {self.question_type}", f"  predicates: {' '.join(self.predicates)}"]
+        return lines + [f"  {line}" for line in (self.sparql or "").splitlines()]
+
+    def _cells(self) -> dict[str, str | None]:
+        return {
+            "decomposition": self.decomposition,
+            "question_type": self.question_type,
+            "predicates": " ".join(self.predicates),
+            "sparql": self.sparql,
+        }
+
+    def _graph(self) -> Graph:
+        raise InputError("HSP writes no graph of steps; read sub_questions and sparql instead")
+
+
+def _numbered(texts: Iterable[str]) -> list[str]:
+    return [f"{number:3}. {text}" for number, text in enumerate(texts, start=1)]
 
 
 def _with_lists(fields: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from qdmr_jax.data.symbols import FIRST_REFERENCE, FIRST_TOKEN
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.engine import Engine
 from qdmr_jax.inference.results import Decomposition
 from qdmr_jax.inference.searcher import Outcome, Path
 from qdmr_jax.inference.trace_actions import (
@@ -18,6 +17,7 @@ from qdmr_jax.inference.trace_actions import (
     read_proposals,
 )
 from qdmr_jax.inference.trace_gold import Verdict, find_blame, find_fall
+from qdmr_jax.inference.transition_engine import TransitionEngine
 from qdmr_jax.metrics.lf_em import logical_form_key
 from qdmr_jax.qdmr.graph import Graph
 from qdmr_jax.search.settings import Settings
@@ -60,14 +60,14 @@ class Explanation:
     top_1: Decomposition  # what the same search returns when it is asked for one graph
 
 
-def _result(engine: Engine, question: str, outcome: Outcome) -> Decomposition:
+def _result(engine: TransitionEngine, question: str, outcome: Outcome) -> Decomposition:
     result = engine.result(question, outcome)
     if result.error:
         raise InputError(result.error)
     return result
 
 
-def _focus(engine: Engine, result: Decomposition) -> list[Focus]:
+def _focus(engine: TransitionEngine, result: Decomposition) -> list[Focus]:
     question, graph = result.question_text, Graph.from_text(str(result))
     inspection, symbols = engine.inspect(question, graph), engine.codec.encode_graph(graph)
     lengths = [len(engine.codec.encode_question(word)) - 2 for word in question.split()]
@@ -87,7 +87,7 @@ def _focus(engine: Engine, result: Decomposition) -> list[Focus]:
 
 
 def _judge(
-    engine: Engine, proposals: Proposals, best: Candidate, gold: Candidate, graph: Graph
+    engine: TransitionEngine, proposals: Proposals, best: Candidate, gold: Candidate, graph: Graph
 ) -> Verdict:
     unknown = engine.vocabulary.unknown_words(best.result.question_text, graph)
     blame = find_blame(
@@ -101,7 +101,7 @@ def _judge(
 
 
 def explain(
-    engine: Engine, question: str, settings: Settings, gold: Graph | None = None
+    engine: TransitionEngine, question: str, settings: Settings, gold: Graph | None = None
 ) -> Explanation:
     """Raises InputError if the question or the gold graph is refused."""
     request = engine.request(question)

@@ -17,10 +17,11 @@ class Entry(NamedTuple):
     question_id: str
     question: str
     decomposition: str
+    sparql: str = ""
 
     @property
     def is_blank(self) -> bool:
-        return not (self.question_id or self.question.strip() or self.decomposition)
+        return not (self.question_id or self.question.strip() or self.decomposition or self.sparql)
 
 
 def check_gold(gold: Sequence[Entry], needs_questions: bool) -> None:
@@ -29,23 +30,24 @@ def check_gold(gold: Sequence[Entry], needs_questions: bool) -> None:
         raise InputError("it has no rows; give a labelled split, such as BREAK's dev.csv")
     if unlabelled := [row for row in gold if steps.is_empty(row.decomposition)]:
         raise InputError(
-            f"{len(unlabelled)} of {len(gold)} rows have no label ({_rows(unlabelled)}); "
+            f"{len(unlabelled)} of {len(gold)} rows have no label ({name_rows(unlabelled)}); "
             "give each a decomposition, or use a labelled split such as BREAK's dev.csv"
         )
     if needs_questions and (unasked := [row for row in gold if not row.question.strip()]):
         raise InputError(
-            f"no question in {_rows(unasked)}; add it, or score without sari and logical_form_em"
+            f"no question in {name_rows(unasked)}; "
+            "add it, or score without sari and logical_form_em"
         )
     limit = steps.MAX_CHARACTERS
     if long := [r for r in gold if steps.is_oversized(r.decomposition) or len(r.question) > limit]:
         raise InputError(
-            f"over {steps.MAX_STEPS} steps or {limit} characters in {_rows(long)}; "
+            f"over {steps.MAX_STEPS} steps or {limit} characters in {name_rows(long)}; "
             "leave such rows out"
         )
 
 
-def paired(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[str]:
-    """The predicted decompositions, in the gold rows' order. `predictions` keeps blank rows."""
+def paired(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[Entry]:
+    """The predictions, in the gold rows' order. `predictions` keeps blank rows."""
     filled = [row for row in predictions if not row.is_blank]
     ids = [row.question_id for row in filled]
     gold_ids = {row.question_id for row in gold}
@@ -62,14 +64,14 @@ def paired(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[str]:
     return _by_id(gold, filled)
 
 
-def _by_id(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[str]:
+def _by_id(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[Entry]:
     for name, rows in (("gold file", gold), ("predictions", predictions)):
         if nameless := [row for row in rows if not row.question_id]:
-            raise InputError(f"no id on {_rows(nameless)} of the {name}; give every row one")
+            raise InputError(f"no id on {name_rows(nameless)} of the {name}; give every row one")
         counts = collections.Counter(row.question_id for row in rows)
         if repeated := [key for key, count in counts.items() if count > 1]:
             raise InputError(f"repeated ids in the {name}: {_some(repeated)}; keep one row of each")
-    found = {row.question_id: row.decomposition for row in predictions}
+    found = {row.question_id: row for row in predictions}
     wanted = dict.fromkeys(row.question_id for row in gold)
     faults = [
         f"{len(ids)} {kind} id{'s' * (len(ids) > 1)} ({_some(ids)})"
@@ -84,7 +86,7 @@ def _by_id(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[str]:
     return [found[key] for key in wanted]
 
 
-def _by_position(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[str]:
+def _by_position(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[Entry]:
     rows = [row for row in predictions if not row.is_blank]
     if len(rows) < len(gold):
         # Blank rows are needed, so they are empty predictions, apart from spare ones at the end.
@@ -103,10 +105,10 @@ def _by_position(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[st
                 f"line {found.line} has another question than line {wanted.line} of the gold "
                 "file; put the rows in the same order, or give both files a question_id column"
             )
-    return [row.decomposition for row in rows]
+    return rows
 
 
-def _rows(rows: Iterable[Entry]) -> str:
+def name_rows(rows: Iterable[Entry]) -> str:
     return _some([row.question_id or f"line {row.line}" for row in rows])
 
 

@@ -53,14 +53,7 @@ def comparison(scores: Scores, baseline: Scores) -> dict[str, dict[str, Any]]:
     differences = scores.values - baseline.values
     intervals = uncertainty.bootstrap_intervals(differences)
     p_values = uncertainty.paired_p_values(differences)
-    return {
-        name: {
-            "difference": float(differences[:, column].mean()),
-            "interval": intervals[column].tolist(),
-            "p_value": float(p_values[column]),
-        }
-        for column, name in enumerate(scores.names)
-    }
+    return uncertainty.paired_test(scores.names, differences.mean(axis=0), intervals, p_values)
 
 
 def _means(names: Sequence[str], values: np.ndarray) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from qdmr_jax.data.packing import Packed
-from qdmr_jax.models.config import ModelConfig
+from qdmr_jax.models.config import HspConfig, ModelConfig
 from qdmr_jax.models.dense import Dense
 from qdmr_jax.models.dropout import Dropout
 from qdmr_jax.models.precision import product
@@ -30,13 +30,13 @@ class Reader(Protocol):
 
 
 class Attention(nn.Module):
-    config: ModelConfig
+    config: ModelConfig | HspConfig
     heads: int
 
     def setup(self) -> None:
         config = self.config
         self.query, self.key, self.value, self.output = (
-            Dense(config.bart.d_model, config.dtype, config.lora_rank) for _ in range(4)
+            Dense(config.width, config.dtype, config.lora_rank) for _ in range(4)
         )
         self.dropout = Dropout(config.dropout)
 

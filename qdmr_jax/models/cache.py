@@ -36,6 +36,19 @@ def fetch(stored: Array, slots: Array) -> Array:
     return (bits << (32 - 8 * stored.dtype.itemsize)).view(jnp.float32)
 
 
+class DeferredWrite(NamedTuple):
+    """A step's records are written as the next begins: XLA copies an array that is read first."""
+
+    cache: Any
+    records: Any
+    first_slot: Array
+
+    @classmethod
+    def start(cls, cache: Any, rows: int) -> "DeferredWrite":
+        nothing = jax.tree.map(lambda part: jnp.zeros_like(part[:rows]), cache)
+        return cls(cache, nothing, jnp.array(0))
+
+
 def inner_product(left: Array, right: Array) -> Array:
     """Along the last axis. XLA on CPU vectorises the halving, but not a long sum along it."""
     terms = left * right

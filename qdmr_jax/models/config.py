@@ -1,6 +1,7 @@
-"""The architecture, as frozen values that can be static arguments of `jit`."""
+"""The architectures, as frozen values that can be static arguments of `jit`."""
 
 import dataclasses
+from typing import ClassVar
 
 INTERACTIONS = ("residual", "literal", "none")
 
@@ -29,3 +30,24 @@ class ModelConfig:
     lora_rank: int = 0
     dropout: float = 0.0
     dtype: str = "float32"  # of the operands of matrix products; all else is float32
+
+    @property
+    def width(self) -> int:
+        return self.bart.d_model
+
+
+@dataclasses.dataclass(frozen=True)
+class HspConfig:
+    stages: tuple[str, ...]
+    vocabulary_size: int
+    width: int
+    layers: int
+    heads: int
+    ffn_width: int
+    word_width: int
+    pos_width: int  # 0 leaves parts of speech out
+    copy: bool
+    dropout: float = 0.0
+    dtype: str = "float32"
+
+    lora_rank: ClassVar[int] = 0  # it has no pretrained weights to adapt

@@ -6,7 +6,8 @@ from ml_collections import ConfigDict
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from qdmr_jax.data.example import Example
-from qdmr_jax.inference.model_folder import TOKENIZER, read_tokenizer
+from qdmr_jax.inference.model_folder import TOKENIZER
+from qdmr_jax.inference.transition_model import read_tokenizer
 from qdmr_jax.models.config import BartConfig
 from qdmr_jax.models.pretrained import Backbone
 

@@ -2,25 +2,36 @@
 
 import difflib
 import math
+import re
 import runpy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from flax import traverse_util
 from ml_collections import ConfigDict
 
+from qdmr_jax.cwq.representations import DR, LF, SR
 from qdmr_jax.errors import InputError
 from qdmr_jax.models.config import INTERACTIONS
 from qdmr_jax.models.precision import PRECISIONS
 from qdmr_jax.search.settings import SEARCHES
-from qdmr_jax.training.configs import BUILT_IN
+from qdmr_jax.training.configs import break_config, tiny_config
+from qdmr_jax.training.hsp_configs import cwq_hsp_config
+
+BUILT_IN = {"break": break_config, "tiny": tiny_config, "cwq_hsp": cwq_hsp_config}
+_RECIPES = {"transition": break_config, "hsp": cwq_hsp_config}
 
 _Rule = tuple[Callable[[Any], bool], str]
 
 
 def _one_of(*choices: str) -> _Rule:
     return lambda value: value in choices, f"one of {', '.join(choices)}"
+
+
+def _is_chain(stages: Sequence[str]) -> bool:
+    *earlier, last = stages or [None]
+    return len(set(stages)) == len(stages) and set(earlier) <= {DR, SR} and last in (DR, LF)
 
 
 _POSITIVE: _Rule = (lambda value: 0 < value < math.inf, "above 0")
@@ -33,6 +44,11 @@ _RULES: dict[str, _Rule] = {
     "model.interaction": _one_of(*INTERACTIONS),
     "model.lexicon_min_count": _POSITIVE,
     "model.lora_rank": _NOT_NEGATIVE,
+    "model.stages": (_is_chain, "dr, sr or both and then lf; lf alone; or sr,dr or dr alone"),
+    **{f"model.{size}": _POSITIVE for size in ("width", "layers", "heads", "ffn_width")},
+    "model.word_width": _POSITIVE,
+    "model.pos_width": _NOT_NEGATIVE,
+    "model.min_word_count": _POSITIVE,
     "model.dropout": _BELOW_ONE,
     "model.precision": _one_of(*PRECISIONS),
     "train.batch_size": _POSITIVE,
@@ -42,6 +58,11 @@ _RULES: dict[str, _Rule] = {
     "train.learning_rate": _NOT_NEGATIVE,
     "train.backbone_learning_rate": _NOT_NEGATIVE,
     "train.warmup_fraction": _BELOW_ONE,
+    "train.schedule": _one_of("linear", "inverse_sqrt"),
+    "train.adam_beta2": _BELOW_ONE,
+    "train.adam_epsilon": _POSITIVE,
+    "train.label_smoothing": _BELOW_ONE,
+    **{f"train.loss_weights.{stage}": _NOT_NEGATIVE for stage in (DR, SR)},
     "train.clip_norm": _POSITIVE,
     "train.log_every": _POSITIVE,
     "train.checkpoint_every": _POSITIVE,
@@ -53,6 +74,7 @@ _RULES: dict[str, _Rule] = {
 }
 _OPTIONAL = {
     "data.dir",
+    "data.glove",
     "model.backbone",
     "model.revision",
     "train.max_steps",
@@ -60,17 +82,18 @@ _OPTIONAL = {
     "eval.max_examples",
     "eval.patience",
 }
-_LOOP_KEYS = {
-    "seed",
-    "train.shard_weights",
-    *(key for key in _RULES if key.startswith("train.")),
-    "eval.every",
-    "eval.patience",
+
+
+_READERS: dict[type, Callable[[str], Any]] = {
+    bool: lambda text: {"true": True, "false": False}[text.lower()],
+    **dict.fromkeys((tuple, list), lambda text: tuple(re.findall(r"\w+", text.lower()))),
 }
 
 
 def flatten(config: Mapping[str, Any]) -> dict[str, Any]:
-    return traverse_util.flatten_dict(config, sep=".")
+    """With lists for tuples, as a stored config has them."""
+    flat = traverse_util.flatten_dict(config, sep=".")
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in flat.items()}
 
 
 def _base_config(name: str, variants: str) -> ConfigDict:
@@ -89,9 +112,16 @@ def _base_config(name: str, variants: str) -> ConfigDict:
         raise InputError(f"{name} failed with {type(error).__name__}: {error}; mend it") from error
     if not isinstance(config, ConfigDict):
         raise InputError(f"{name} must define get_config, to return a config; see configs/break.py")
-    if missing := sorted(_LOOP_KEYS - flatten(config.to_dict()).keys()):
-        raise InputError(f"{name} gives no {missing[0]}; start from break_config()")
     return config
+
+
+def _check_whole(config: ConfigDict, name: str) -> None:
+    if (recipe := _RECIPES.get(config.get("task"))) is None:
+        raise InputError(f"{name} names no known task; start from a file in configs/")
+    if missing := sorted(flatten(recipe().to_dict()).keys() - flatten(config.to_dict()).keys()):
+        raise InputError(
+            f"{name} gives no {missing[0]} for its task; start from a file in configs/"
+        )
 
 
 def _override(config: ConfigDict, key: str, text: str) -> None:
@@ -104,9 +134,8 @@ def _override(config: ConfigDict, key: str, text: str) -> None:
     section, _, name = key.rpartition(".")
     parent = config[section] if section else config
     kind = parent.get_type(name)
-    parse = {"true": True, "false": False}.__getitem__ if kind is bool else kind
     try:
-        value = None if text.lower() == "none" else parse(text.lower() if kind is bool else text)
+        value = None if text.lower() == "none" else _READERS.get(kind, kind)(text)
     except (KeyError, ValueError):
         raise InputError(f"--config.{key} must be of type {kind.__name__}, not {text!r}") from None
     parent[name] = value
@@ -118,6 +147,7 @@ def load_config(spec: str, overrides: Mapping[str, str] | None = None) -> Config
     config = _base_config(name, variants)
     for key, text in (overrides or {}).items():
         _override(config, key, text)
+    _check_whole(config, name)
     for key, value in flatten(config.to_dict()).items():
         is_valid, wanted = _RULES.get(key, (lambda _: True, "set"))
         if not (key in _OPTIONAL if value is None else is_valid(value)):
@@ -126,5 +156,10 @@ def load_config(spec: str, overrides: Mapping[str, str] | None = None) -> Config
         raise InputError(
             f"--config.train.microbatches is {config.train.microbatches}; "
             f"it must be at most the batch size, {config.train.batch_size}"
+        )
+    if "heads" in config.model and config.model.width % config.model.heads:
+        raise InputError(
+            f"--config.model.width is {config.model.width}; "
+            f"it must be a multiple of model.heads, {config.model.heads}"
         )
     return config

@@ -1,6 +1,6 @@
-"""The built-in configurations and their variants. The files in configs/ name these."""
+"""The keys that all configurations share, and the transition parser's built-in ones."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,23 +23,14 @@ VARIANTS: dict[str, Mapping[str, Any]] = {
 }
 
 
-def _paper_recipe() -> ConfigDict:
-    """docs/training.md explains each key."""
+def loop_config(task: str) -> ConfigDict:
+    """The keys that every task has. docs/training.md explains them."""
     return ConfigDict(
         {
+            "task": task,
             "seed": 0,
-            "data": {"dir": placeholder(str), "level": "low", "fraction": 1.0},
-            "model": {
-                "backbone": "facebook/bart-base",
-                "revision": placeholder(str),
-                "interaction": "residual",
-                "pointer": True,
-                "full_vocabulary": False,
-                "lexicon_min_count": 5,
-                "lora_rank": 0,
-                "dropout": 0.1,
-                "precision": "auto",
-            },
+            "data": {"dir": placeholder(str), "fraction": 1.0},
+            "model": {"dropout": 0.1, "precision": "auto"},
             "train": {
                 "batch_size": 32,
                 "microbatches": 1,
@@ -47,33 +38,53 @@ def _paper_recipe() -> ConfigDict:
                 "epochs": 20,
                 "max_steps": placeholder(int),
                 "learning_rate": 3e-4,
-                "backbone_learning_rate": 2e-5,
+                "schedule": "linear",
                 "warmup_fraction": 0.06,
+                "adam_beta2": 0.999,
+                "adam_epsilon": 1e-8,
                 "clip_norm": 1.0,
                 "log_every": 10,
                 "checkpoint_every": 200,
             },
             "eval": {
-                "split": "dev",
                 "every": placeholder(int),
                 "max_examples": placeholder(int),
                 "search": "greedy",
                 "patience": 5,
             },
         }
-    ).lock()
+    )
 
 
-def _with_variants(config: ConfigDict, variants: str | None) -> ConfigDict:
+def _paper_recipe() -> ConfigDict:
+    config = loop_config("transition")
+    config.data.level = "low"
+    config.model.update(
+        backbone="facebook/bart-base",
+        revision=placeholder(str),
+        interaction="residual",
+        pointer=True,
+        full_vocabulary=False,
+        lexicon_min_count=5,
+        lora_rank=0,
+    )
+    config.train.backbone_learning_rate = 2e-5
+    config.eval.split = "dev"
+    return config.lock()
+
+
+def with_variants(
+    config: ConfigDict, variants: str | None, known: Mapping[str, Mapping[str, Any]] = VARIANTS
+) -> ConfigDict:
     for name in variants.split("+") if variants else ():
-        if name not in VARIANTS:
-            raise InputError(f"unknown variant {name!r}; use {', '.join(VARIANTS)}, joined by +")
-        config.update_from_flattened_dict(VARIANTS[name])
+        if name not in known:
+            raise InputError(f"unknown variant {name!r}; use {', '.join(known)}, joined by +")
+        config.update_from_flattened_dict(known[name])
     return config
 
 
 def break_config(variants: str | None = None) -> ConfigDict:
-    return _with_variants(_paper_recipe(), variants)
+    return with_variants(_paper_recipe(), variants)
 
 
 def tiny_config(variants: str | None = None) -> ConfigDict:
@@ -92,10 +103,4 @@ def tiny_config(variants: str | None = None) -> ConfigDict:
             "eval.patience": None,
         }
     )
-    return _with_variants(config, variants)
-
-
-BUILT_IN: dict[str, Callable[[str | None], ConfigDict]] = {
-    "break": break_config,
-    "tiny": tiny_config,
-}
+    return with_variants(config, variants)

@@ -1,4 +1,4 @@
-"""Adam under the slanted triangular schedule, and the compiled update."""
+"""Adam under its schedule, and the compiled update."""
 
 import functools
 from collections.abc import Callable
@@ -19,20 +19,26 @@ class TrainState(NamedTuple):
     optimizer: optax.OptState
 
 
-def slanted_triangle(total_steps: int, warmup_fraction: float) -> optax.Schedule:
-    """Rises to 1 and falls, in straight lines. No step of the run has a rate of 0."""
+def rate_schedule(kind: str, total_steps: int, warmup_fraction: float) -> optax.Schedule:
+    """Rises to 1 in a straight line, and falls. No step of the run has a rate of 0."""
     warmup = int(total_steps * warmup_fraction)
     rise = optax.linear_schedule(1 / (warmup + 1), 1, warmup)
-    return optax.join_schedules([rise, optax.linear_schedule(1, 0, total_steps - warmup)], [warmup])
+    falls = {
+        "linear": optax.linear_schedule(1, 0, total_steps - warmup),
+        "inverse_sqrt": lambda since_peak: (1 + since_peak / (warmup + 1)) ** -0.5,
+    }
+    return optax.join_schedules([rise, falls[kind]], [warmup])
 
 
 def make_optimizer(options: ConfigDict, total_steps: int) -> optax.GradientTransformation:
     """Pretrained weights get a lower rate than adapters and heads, which start from nothing."""
-    rates = {"backbone": options.backbone_learning_rate, "new": options.learning_rate}
+    rates = {"backbone": options.get("backbone_learning_rate", 0), "new": options.learning_rate}
     return optax.chain(
         optax.clip_by_global_norm(options.clip_norm),
-        optax.scale_by_adam(),
-        optax.scale_by_schedule(slanted_triangle(total_steps, options.warmup_fraction)),
+        optax.scale_by_adam(b2=options.adam_beta2, eps=options.adam_epsilon),
+        optax.scale_by_schedule(
+            rate_schedule(options.schedule, total_steps, options.warmup_fraction)
+        ),
         optax.partition(
             {group: optax.scale_by_learning_rate(rate) for group, rate in rates.items()},
             lambda params: {path: "backbone" if is_backbone(path) else "new" for path in params},

@@ -1,12 +1,20 @@
-"""What the training loop needs to know of a model and its data."""
+"""What the training loop needs to know of a model and its data, and what all tasks share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence, Sized
 from pathlib import Path
 from typing import Any, Protocol
 
 from jaxtyping import Array
+from ml_collections import ConfigDict
+from tqdm import tqdm
 
+from qdmr_jax import __version__
+from qdmr_jax.errors import InputError
+from qdmr_jax.inference.model_folder import Model
+from qdmr_jax.inference.parser import Parser
+from qdmr_jax.inference.results import Decomposition
 from qdmr_jax.models.params import Params
+from qdmr_jax.training.processes import is_lead
 
 
 class Task(Protocol):
@@ -32,3 +40,32 @@ class Task(Protocol):
 
     def validate(self, trained: Params) -> dict[str, Any]:
         """Scores and breakdowns by name, alike in every process; none if there are no rows."""
+
+
+def provenance(config: ConfigDict, data_fingerprint: str, training_rows: int) -> dict[str, Any]:
+    recipe = config.to_dict()
+    del recipe["data"]["dir"]  # means nothing on another machine; the fingerprint does
+    if glove := recipe["data"].get("glove"):
+        recipe["data"]["glove"] = Path(glove).name
+    return {
+        "qdmr_jax": __version__,
+        "data_fingerprint": data_fingerprint,
+        "training_rows": training_rows,
+        "config": recipe,
+    }
+
+
+def check_enough(examples: Sized, config: ConfigDict) -> None:
+    if len(examples) < config.train.batch_size:
+        raise InputError(
+            f"there are only {len(examples)} training examples; lower --config.train.batch_size"
+        )
+
+
+def parse_to_validate(
+    model: Model, questions: Sequence[str], config: ConfigDict
+) -> list[Decomposition]:
+    parser = Parser(model, model.config.dtype)
+    is_hidden = None if is_lead() else True  # None shows the bar on a terminal only
+    with tqdm(total=len(questions), desc="validating", leave=False, disable=is_hidden) as bar:
+        return parser.parse_batch(questions, config.eval.search, progress=bar.update)

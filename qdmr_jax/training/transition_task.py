@@ -14,24 +14,24 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 from ml_collections import ConfigDict
-from tqdm import tqdm
 
-from qdmr_jax import __version__, metrics
-from qdmr_jax.data.batches import TrainingBatches
-from qdmr_jax.data.break_dataset import BreakData, load_break
+from qdmr_jax import metrics
+from qdmr_jax.data.batches import TransitionBatches
+from qdmr_jax.data.break_dataset import load_break
 from qdmr_jax.data.example import Example
 from qdmr_jax.data.holdout import split_holdout, take_fraction
 from qdmr_jax.data.packing import Batch, EncodedExample
+from qdmr_jax.data.prepared import Dataset
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.model_folder import Model
-from qdmr_jax.inference.parser import Parser
+from qdmr_jax.inference.transition_model import TransitionModel
 from qdmr_jax.models.config import ModelConfig
 from qdmr_jax.models.decider import Decider, summed_loss
 from qdmr_jax.models.params import Params, initial_params, is_backbone, variables
 from qdmr_jax.models.precision import operand_type
 from qdmr_jax.qdmr.lexicon import constant_lexicon
 from qdmr_jax.training.backbones import choose_backbone
-from qdmr_jax.training.processes import is_lead, share_out
+from qdmr_jax.training.processes import share_out
+from qdmr_jax.training.task import check_enough, parse_to_validate, provenance
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,9 @@ _PAPER_ROWS = 44_321
 _METRICS = ("exact_match", "logical_form_em")
 
 
-def _split(data: BreakData, config: ConfigDict) -> tuple[list[Example], list[Example], list[float]]:
+def _split(
+    data: Dataset[Example], config: ConfigDict
+) -> tuple[list[Example], list[Example], list[float]]:
     """The examples to train on, those to validate on, and a weight for each of those."""
     train, validation = list(data.train), list(data.dev)
     if config.eval.split == "holdout":
@@ -68,11 +70,8 @@ class TransitionTask:
         self._model = self._untrained_model(train, data)
         self._codec, self._vocabulary = self._model.codec_and_vocabulary()
         encoded = self._encode(train)
-        if len(encoded) < config.train.batch_size:
-            raise InputError(
-                f"there are only {len(encoded)} training examples; lower --config.train.batch_size"
-            )
-        self._batches = TrainingBatches(
+        check_enough(encoded, config)
+        self._batches = TransitionBatches(
             encoded,
             self._vocabulary.shared_tokens,
             config.train.batch_size,
@@ -89,7 +88,7 @@ class TransitionTask:
             )
         )
 
-    def _untrained_model(self, train: Sequence[Example], data: BreakData) -> Model:
+    def _untrained_model(self, train: Sequence[Example], data: Dataset[Example]) -> TransitionModel:
         options = self._config.model
         backbone, bart, tokenizer = choose_backbone(options, train)
         lexicon = None
@@ -104,15 +103,8 @@ class TransitionTask:
             options.dropout,
             operand_type(options.precision),
         )
-        recipe = self._config.to_dict()
-        del recipe["data"]["dir"]  # means nothing on another machine; the fingerprint does
-        provenance = {
-            "qdmr_jax": __version__,
-            "data_fingerprint": data.fingerprint,
-            "training_rows": len(train),
-            "config": recipe,
-        }
-        return Model(architecture, backbone, tokenizer, lexicon, provenance)
+        origin = provenance(self._config, data.fingerprint, len(train))
+        return TransitionModel(architecture, backbone, tokenizer, lexicon, provenance=origin)
 
     def _encode(self, examples: Sequence[Example]) -> list[EncodedExample]:
         encoded, with_unknown_words = [], 0
@@ -179,11 +171,8 @@ class TransitionTask:
         return {**scores, "by_steps": by_steps}
 
     def _judge(self, trained: Params, examples: Sequence[Example]) -> list[tuple[float, float]]:
-        parser = Parser(dataclasses.replace(self._model, params=trained), self._model.config.dtype)
-        questions = [example.question for example in examples]
-        is_hidden = None if is_lead() else True  # None shows the bar on a terminal only
-        with tqdm(total=len(questions), desc="validating", leave=False, disable=is_hidden) as bar:
-            parsed = parser.parse_batch(questions, self._config.eval.search, progress=bar.update)
+        model = dataclasses.replace(self._model, params=trained)
+        parsed = parse_to_validate(model, [row.question for row in examples], self._config)
         return [
             (
                 float(metrics.exact_match(str(result), str(example.graph))),

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from qdmr_jax.training.results import Groups, RunResult
-from qdmr_jax.viz.report_page.tables import scored
+from qdmr_jax.viz.report_page.tables import SCORES, scored
 from qdmr_jax.viz.text import printable
 
 Points = Mapping[int, float]
@@ -76,17 +76,16 @@ def _by_length(run: RunResult) -> Points:
     return {int(steps): 100 * scores["logical_form_em"] for steps, scores in lengths.items()}
 
 
-def plots(groups: Groups) -> dict[str, str | None]:
-    """Each plot's title and its SVG, if the runs have logged what it shows."""
+def plots(groups: Groups) -> dict[str, str]:
+    """The title and the SVG of each plot whose figures the runs have logged."""
     counted = {name: scored(runs) for name, runs in groups.items()}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws them
-        return {
-            "Training loss": _plot(groups, _curve("loss", 1), "training step", "loss"),
-            "Validation LF-EM": _plot(
-                groups, _curve("logical_form_em", 100), "training step", "LF-EM (%)"
-            ),
-            "LF-EM by length, at the best checkpoint": _plot(
-                counted, _by_length, "steps in the gold decomposition", "LF-EM (%)"
-            ),
-        }
+        drawn = {"Training loss": _plot(groups, _curve("loss", 1), "training step", "loss")}
+        for key in ("logical_form_em", "logical_form_accuracy", "bleu_4"):
+            title, label = f"Validation {SCORES[key]}", f"{SCORES[key]} (%)"
+            drawn[title] = _plot(groups, _curve(key, 100), "training step", label)
+        drawn["LF-EM by length, at the best checkpoint"] = _plot(
+            counted, _by_length, "steps in the gold decomposition", "LF-EM (%)"
+        )
+    return {title: svg for title, svg in drawn.items() if svg}

@@ -1,5 +1,6 @@
 """The table of means and spreads over seeds, as cells, as Markdown and as LaTeX."""
 
+import itertools
 import re
 import statistics
 from collections.abc import Sequence
@@ -9,7 +10,13 @@ from qdmr_jax.viz.text import printable
 
 Table = list[list[str]]  # the header, then the rows
 
-SCORES = {"exact_match": "EM", "logical_form_em": "LF-EM"}
+SCORES = {
+    "exact_match": "EM",
+    "logical_form_em": "LF-EM",
+    "logical_form_accuracy": "LF accuracy",
+    "bleu_4": "BLEU-4",
+    "rouge_l": "ROUGE-L",
+}
 
 _LATEX = str.maketrans(
     {
@@ -43,12 +50,15 @@ def scored(runs: Sequence[RunResult]) -> list[RunResult]:
 
 
 def score_table(groups: Groups) -> Table:
-    table = [["Run", "Split", "Seeds", *SCORES.values()]]
+    keys = [
+        key for key in SCORES if any(key in run.best for run in itertools.chain(*groups.values()))
+    ]
+    table = [["Run", "Split", "Seeds", *(SCORES[key] for key in keys)]]
     for name, runs in groups.items():
         counted = scored(runs)
         seeds = str(len(runs)) if len(counted) == len(runs) else f"{len(counted)} of {len(runs)}"
-        scores = ([run.best[key] for run in counted if key in run.best] for key in SCORES)
-        split = str(runs[0].settings.get("eval.split", ""))
+        scores = ([run.best[key] for run in counted if key in run.best] for key in keys)
+        split = str(runs[0].settings.get("eval.split", "dev"))
         table.append([printable(name), split, seeds, *map(_mean_and_spread, scores)])
     return table
 
