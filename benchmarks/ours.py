@@ -12,6 +12,7 @@ from workload import Setup, seconds
 
 from qdmr_jax import Parser
 from qdmr_jax.cli.main import main
+from qdmr_jax.inference.transition_engine import TransitionEngine
 from qdmr_jax.models.precision import operand_type, product
 
 _HEADS = 2 * 768**2 / 1e9  # GFLOP for a token in one square matrix of the decider's own
@@ -71,6 +72,7 @@ def _time_parser(setup: Setup, batches: list[list[str]], search: str) -> dict[st
     parser = Parser.load(setup.model)
 
     def scored() -> int:
+        assert isinstance(parser._engine, TransitionEngine)
         return sum(searcher.hypotheses_scored for searcher in parser._engine.searchers)
 
     first_call = seconds(

@@ -34,7 +34,7 @@ def report(result: dict[str, Any], names: Sequence[str], breakdowns: Sequence[st
         parts.append(_table([breakdown, "rows", *names], rows))
     if "tagger" in result:
         notes.append(f"Tagger: {result['tagger']}")
-    return "\n\n".join(filter(None, [*parts, "\n".join(notes)]))
+    return "\n\n".join(filter(None, [*parts, "\n".join(dict.fromkeys(notes))]))
 
 
 def _notes(result: dict[str, Any], what: str) -> list[str]:

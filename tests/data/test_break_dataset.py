@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from tensorflow_datasets.core.utils import gcs_utils
 
-from qdmr_jax.data import break_dataset, break_files
+from qdmr_jax.data import break_dataset, break_files, prepared
 from qdmr_jax.data.break_dataset import load_break
 from qdmr_jax.data.example import Example
 from qdmr_jax.errors import InputError
@@ -105,8 +105,8 @@ def test_the_bundled_examples_load_in_file_order_and_work_with_grain():
 
 def test_malformed_rows_are_named_and_counted_also_on_reuse(tmp_path, monkeypatch, caplog):
     # The command line stops this logger from propagating.
-    monkeypatch.setattr(break_dataset.logger, "handlers", [caplog.handler])
-    monkeypatch.setattr(break_dataset.logger, "propagate", False)
+    monkeypatch.setattr(prepared.logger, "handlers", [caplog.handler])
+    monkeypatch.setattr(prepared.logger, "propagate", False)
     folder = write(tmp_path, HEADER + "A_2,Who?,a ;;b\n" + GOATS + "A_3, ,a\nA_4,Who?,#2 ;b\n")
     for _ in range(2):
         caplog.clear()
@@ -117,7 +117,7 @@ def test_malformed_rows_are_named_and_counted_also_on_reuse(tmp_path, monkeypatc
             "Skipped train row 'A_3' (line 4): the question is empty",
             "Skipped train row 'A_4' (line 5): step 1 refers to #2, which is not an earlier step",
         ]
-        monkeypatch.delattr(break_dataset, "_prepare", raising=False)
+        monkeypatch.delattr(prepared, "_prepare", raising=False)
 
 
 def test_the_fingerprint_follows_content_alone(tmp_path):
@@ -132,13 +132,13 @@ def test_the_fingerprint_follows_content_alone(tmp_path):
 
 
 def test_a_file_edited_during_preparation_is_not_kept(tmp_path, monkeypatch, cache):
-    real = break_dataset.read_rows
+    real = prepared.read_rows
 
     def edit_then_read(path, required):
         path.write_text(HEADER + "B_1,Hens?,hens\n")
         return real(path, required)
 
-    monkeypatch.setattr(break_dataset, "read_rows", edit_then_read)
+    monkeypatch.setattr(prepared, "read_rows", edit_then_read)
     with pytest.raises(InputError, match="changed while being read"):
         load_break("low", write(tmp_path))
     assert not list(cache.rglob("*array_record*"))
@@ -164,12 +164,12 @@ def test_what_a_killed_process_left_is_discarded(cache):
 
 
 def test_loads_that_start_together_download_and_prepare_once(server, monkeypatch):
-    prepared, real = [], break_dataset._prepare
-    monkeypatch.setattr(break_dataset, "_prepare", lambda *args: prepared.append(real(*args)))
+    calls, real = [], prepared._prepare
+    monkeypatch.setattr(prepared, "_prepare", lambda *args: calls.append(real(*args)))
     with concurrent.futures.ThreadPoolExecutor(3) as pool:
         loads = list(pool.map(load_break, ["low"] * 3, [None] * 3))
     assert [list(data.train) for data in loads] == [[EXAMPLE]] * 3
-    assert (server.requests, len(prepared)) == (1, 1)
+    assert (server.requests, len(calls)) == (1, 1)
 
 
 def test_tfds_is_silent_and_needs_neither_gcs_nor_tensorflow(capfd, caplog, monkeypatch):

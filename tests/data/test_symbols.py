@@ -9,7 +9,7 @@ from qdmr_jax.data.symbols import Codec
 from qdmr_jax.data.tables import read_rows
 from qdmr_jax.data.vocabulary import UNREACHABLE, WORD_START, Vocabulary
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.model_folder import read_tokenizer
+from qdmr_jax.inference.transition_model import read_tokenizer
 from qdmr_jax.qdmr.graph import Graph
 from qdmr_jax.qdmr.lexicon import question_words
 from qdmr_jax.training.backbones import learn_tokenizer

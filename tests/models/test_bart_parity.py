@@ -7,7 +7,7 @@ import pytest
 from qdmr_jax.data.packing import pack_sequences
 from qdmr_jax.data.symbols import Codec
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.model_folder import read_tokenizer
+from qdmr_jax.inference.transition_model import read_tokenizer
 from qdmr_jax.models.bart import Bart
 from qdmr_jax.models.config import ModelConfig
 from qdmr_jax.models.params import variables

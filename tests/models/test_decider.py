@@ -10,8 +10,8 @@ from teacher_forcing import batch_of, log_probs_of, teacher_forced
 
 from qdmr_jax.data.example import Example
 from qdmr_jax.data.symbols import FIRST_REFERENCE, FIRST_TOKEN, NEXT_STEP
-from qdmr_jax.inference.engine import Engine
-from qdmr_jax.inference.model_folder import Model
+from qdmr_jax.inference.transition_engine import TransitionEngine
+from qdmr_jax.inference.transition_model import TransitionModel
 from qdmr_jax.models.config import BartConfig, ModelConfig
 from qdmr_jax.models.decider import Decider, summed_loss
 from qdmr_jax.models.params import variables
@@ -40,7 +40,7 @@ def model(request):
     bart = BartConfig(tokenizer.get_vocab_size(), 16, 1, 2, 2, 2, 24, 24)
     config = ModelConfig(bart, dropout=0.2, **VARIANTS[request.param])
     lexicon = None if "full_vocabulary" in request.param else ("that", "are", "number", "of")
-    model = Model(config, None, tokenizer, lexicon, {})
+    model = TransitionModel(config, None, tokenizer, lexicon)
     shapes = jax.eval_shape(Decider(config).init, jax.random.key(0), batch_of(model, [[SHORT]]))
     random = np.random.default_rng(0)
     params = {
@@ -63,7 +63,7 @@ def test_no_position_sees_a_later_one(model):
 
 
 def test_cached_decoding_gives_the_teacher_forced_scores(model):
-    engine = Engine(model, "float32")
+    engine = TransitionEngine(model, "float32")
     request = engine.request(*LONG, may_continue=False)
     (path,) = engine.search_one(request, search_settings("greedy")).paths
     assert engine.codec.decode_graph(path.symbols) == LONG[1]

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from qdmr_jax.data.batches import TrainingBatches
+from qdmr_jax.data.batches import TransitionBatches
 from qdmr_jax.data.packing import EncodedExample
 from qdmr_jax.data.symbols import END, FIRST_TOKEN
 
@@ -16,7 +16,7 @@ def make_batches(row_multiple=1, seed=0):
         EncodedExample([number] * question, [FIRST_TOKEN + 2] * graph + [END], [2])
         for number, (question, graph) in enumerate(lengths.tolist())
     ]
-    return TrainingBatches(examples, SHARED, 16, seed, row_multiple)
+    return TransitionBatches(examples, SHARED, 16, seed, row_multiple)
 
 
 def keys_by_example(batch):

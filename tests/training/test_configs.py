@@ -54,7 +54,7 @@ def test_a_mistake_is_one_line_before_any_loading(flags, cause, tmp_path, capsys
         ("def get_config(:", "SyntaxError"),
         ("config = 1", "must define get_config"),
         ("def get_config(): pass", "must define get_config"),
-        ("from ml_collections import ConfigDict as get_config", "gives no eval.every"),
+        ("from ml_collections import ConfigDict as get_config", "names no known task"),
     ],
 )
 def test_a_broken_config_file_is_one_line(source, cause, tmp_path, capsys):

@@ -1,0 +1,80 @@
+"""What docs/hsp.md reports besides `qdmr-jax evaluate`'s scores.
+
+python benchmarks/cwq.py nearest TRAIN.json QUESTIONS.json > predictions.jsonl
+python benchmarks/cwq.py well_formed FILE ...
+python benchmarks/cwq.py stages MODEL GOLD.json
+"""
+
+import collections
+import functools
+import json
+import sys
+from pathlib import Path
+
+from qdmr_jax.cwq.representations import gold_representations, words
+from qdmr_jax.cwq.sparql import normalise, restore
+from qdmr_jax.data.tables import read_rows
+
+
+def nearest(train: str, questions: str) -> None:
+    """Gives each question the labels of the training question with the most similar TF-IDF."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    known, asked = (list(read_rows(path, ["question_text"])) for path in (train, questions))
+    vectorise = TfidfVectorizer(tokenizer=words, token_pattern=None, sublinear_tf=True)
+    index = vectorise.fit_transform(row.question_text for row in known)
+    similarity = vectorise.transform(row.question_text for row in asked) @ index.T
+    for row, best in zip(asked, similarity.toarray().argmax(axis=1), strict=True):
+        labels = gold_representations(known[best])
+        found = {"sparql": restore(labels["lf"]), "decomposition": labels["dr"]}
+        print(json.dumps({"question_id": row.question_id, **found}))
+
+
+def well_formed(*paths: str) -> None:
+    """The share of each file's queries, normalised and restored, that rdflib accepts."""
+    from rdflib.plugins.sparql import prepareQuery
+
+    @functools.cache
+    def is_accepted(normal: str) -> bool:
+        try:
+            prepareQuery(restore(normal))
+        except Exception:  # rdflib raises the base class for some faults
+            return False
+        return True
+
+    for path in paths:
+        verdicts = [is_accepted(normalise(row.sparql or "")) for row in read_rows(path, ["sparql"])]
+        print(f"{path}: {sum(verdicts)} of {len(verdicts)}")
+
+
+def stages(folder: str, gold_file: str) -> None:
+    """How often each stage is exactly right, when the first few are given their gold text."""
+    from qdmr_jax.inference.hsp_engine import Chain, HspEngine
+    from qdmr_jax.inference.hsp_model import HspModel
+    from qdmr_jax.inference.loading import load_model
+    from qdmr_jax.search.settings import search_settings
+
+    model = load_model(Path(folder))
+    assert isinstance(model, HspModel)
+    engine, names = HspEngine(model), model.config.stages
+    rows = [(row, gold_representations(row)) for row in read_rows(gold_file, ["sparql"])]
+    golds = [
+        [words(row.question_text or ""), *(labels[name].split() for name in names)]
+        for row, labels in rows
+        if all(labels[name] for name in names)
+    ]
+    for given in range(len(names)):
+        right: collections.Counter[str] = collections.Counter()
+        requests = [Chain(tuple(gold[: given + 1])) for gold in golds]
+        for at, (best,) in engine.search_many(requests, search_settings("paper")):
+            triples = zip(names, best.sequences[1:], golds[at][1:], strict=True)
+            right.update(name for name, found, gold in triples if found == gold)
+        shares = (f"{name} {right[name] / len(golds):.1%}" for name in names[given:])
+        print(f"given {', '.join(names[:given]) or 'nothing'}:", *shares)
+
+
+if __name__ == "__main__":
+    job, *arguments = sys.argv[1:] or [""]
+    if job not in ("nearest", "well_formed", "stages"):
+        sys.exit(__doc__)
+    globals()[job](*arguments)
