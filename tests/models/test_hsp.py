@@ -18,6 +18,7 @@ KINDS = ("question", "dr", "sr", "lf")
 EXAMPLE = ("Who owns Zed Yak Zed", "who owns zed # goats", "# ns:owner #", "?x ns:owner ?x ?x")
 OTHER = ("goats who", "goats # yak", "ns:owner", "?x")
 CONFIG = HspConfig(KINDS[1:], len(WORDS), 12, 1, 2, 16, word_width=6, pos_width=2, copy=True)
+APPLY = jax.jit(Hsp(CONFIG).apply)
 VOCABULARY = HspModel(CONFIG, WORDS).vocabulary()
 
 
@@ -42,9 +43,8 @@ def params():
     return found
 
 
-@jax.jit
 def mixtures(batch):
-    return Hsp(CONFIG).apply(variables(params()), batch)
+    return APPLY(variables(params()), batch)
 
 
 def gold_log_probs(*examples):

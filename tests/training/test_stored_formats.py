@@ -26,3 +26,11 @@ def test_a_format_1_workdir_resumes_as_it_did(tmp_path, monkeypatch):
     assert main(["train", "--config=tiny", f"--workdir={workdir}", *flags]) == 0
     assert losses(workdir)[:4] == losses(FORMAT_1 / "workdir")
     assert losses(workdir)[4:] == [(410, pytest.approx(2.01745, abs=1e-4))]
+
+
+def test_a_format_1_hsp_model_parses_as_it_did():
+    parser = Parser.load(FORMAT_1 / "hsp_model", precision="float32")
+    result = parser.parse("Which brown goats live at Zed?", "greedy")
+    assert result.sub_questions == ("which goats live at zed", "is brown")
+    assert result.predicates == ("farm.goats", "goat.colour")
+    assert result.log_prob == pytest.approx(-1.23089, abs=1e-4)
