@@ -17,7 +17,7 @@ def check_folder(data_dir: Path) -> None:
 
 def find_splits(folder: Path, prefix: str = "", usual_suffix: str = ".csv") -> dict[str, Path]:
     """Each split's file, named in any case. Empty if there is no training file."""
-    files = {}
+    files: dict[str, Path] = {}
     for split in SPLITS:
         names = {f"{prefix}{split}{suffix}".lower() for suffix in _SUFFIXES}
         found = sorted(at for at in folder.glob("*") if at.name.lower() in names and at.is_file())

@@ -30,7 +30,7 @@ def _one_of(*choices: str) -> _Rule:
 
 
 def _is_chain(stages: Sequence[str]) -> bool:
-    *earlier, last = stages or [None]
+    *earlier, last = stages or [""]
     return len(set(stages)) == len(stages) and set(earlier) <= {DR, SR} and last in (DR, LF)
 
 

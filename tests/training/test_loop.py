@@ -10,7 +10,7 @@ from training.toy import contents, final_bits, losses, train_toy
 from qdmr_jax.errors import InputError
 from qdmr_jax.training.checkpoints import read_best
 from qdmr_jax.training.metrics_log import read_metrics
-from qdmr_jax.training.optimizer import slanted_triangle
+from qdmr_jax.training.optimizer import rate_schedule
 from qdmr_jax.training.progress import newest_progress, saved_steps
 from qdmr_jax.training.stop_signals import Stopped
 
@@ -59,9 +59,9 @@ def test_the_breakdown_by_length_adds_up_to_the_score(tiny_workdir):
 
 
 def test_the_schedule_is_a_slanted_triangle():
-    rates = slanted_triangle(10, 0.2)(np.arange(10))
+    rates = rate_schedule("linear", 10, 0.2)(np.arange(10))
     np.testing.assert_allclose(rates, [1 / 3, 2 / 3, *np.arange(8, 0, -1) / 8], rtol=1e-6)
-    assert slanted_triangle(1, 0.06)(0) == 1
+    assert rate_schedule("linear", 1, 0.06)(0) == 1
 
 
 def test_epochs_set_the_length_when_max_steps_does_not(tmp_path):
