@@ -72,15 +72,10 @@ _RULES: dict[str, _Rule] = {
     "eval.search": _one_of(*SEARCHES),
     "eval.patience": _POSITIVE,
 }
-_OPTIONAL = {
-    "data.dir",
-    "data.glove",
-    "model.backbone",
-    "model.revision",
-    "train.max_steps",
-    "eval.every",
-    "eval.max_examples",
-    "eval.patience",
+# With their types, which a ConfigDict forgets when a key is set to None.
+_OPTIONAL: dict[str, type] = {
+    **dict.fromkeys(("data.dir", "data.glove", "model.backbone", "model.revision"), str),
+    **dict.fromkeys(("train.max_steps", "eval.every", "eval.max_examples", "eval.patience"), int),
 }
 
 
@@ -133,7 +128,7 @@ def _override(config: ConfigDict, key: str, text: str) -> None:
         raise InputError(f"--config.{key} is empty; give a value, or none")
     section, _, name = key.rpartition(".")
     parent = config[section] if section else config
-    kind = parent.get_type(name)
+    kind = _OPTIONAL.get(key) or parent.get_type(name)
     try:
         value = None if text.lower() == "none" else _READERS.get(kind, kind)(text)
     except (KeyError, ValueError):

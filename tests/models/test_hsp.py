@@ -70,7 +70,7 @@ def test_an_unknown_word_gets_the_attention_of_all_its_places():
     batch = batch_of(EXAMPLE, OTHER)
     zed, yak = batch[0].target[0, 2], batch[0].target[0, 8]
     assert (zed, yak) == (len(WORDS) + 2, UNK)  # the second example's question has no yak
-    copied = mixtures(batch)[0].copy[0, 2, [2, 4]].sum()
+    copied = float(mixtures(batch)[0].copy[0, 2, [2, 4]].sum())
     assert np.exp(gold_log_probs(EXAMPLE, OTHER)[0][2]) == pytest.approx(copied, rel=1e-5)
     assert VOCABULARY.decode([zed], EXAMPLE[0].split()) == ["zed"]
 

@@ -134,3 +134,10 @@ def test_lora_trains_and_stores_only_adapters_and_heads(small_bart, tmp_path):
             down, up = (model.params[path.replace("kernel", f"lora_{to}")] for to in ("down", "up"))
             path, value = path.replace("kernel", "transposed_kernel"), (value + down @ up).T
         np.testing.assert_allclose(merged[path], value, atol=1e-6)
+
+
+@pytest.mark.parametrize("spec", ["break", "break:shipped", "tiny", "cwq_hsp", "cwq_hsp:small"])
+def test_a_key_that_is_unset_can_be_given(spec):
+    unset = [key for key, value in flatten(load_config(spec).to_dict()).items() if value is None]
+    given = flatten(load_config(spec, dict.fromkeys(unset, "3")).to_dict())
+    assert {str(given[key]) for key in unset} == {"3"}
