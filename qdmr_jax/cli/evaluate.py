@@ -34,14 +34,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--metrics",
         type=functools.partial(_names, known=METRICS + cwq_scores.METRICS),
-        default=(),
+        action="extend",
+        default=[],
         metavar="NAME,...",
         help=f"default: all of {', '.join(METRICS)}; for CWQ, {', '.join(cwq_scores.METRICS)}",
     )
     parser.add_argument(
         "--by",
         type=functools.partial(_names, known=(*BREAKDOWNS, *_CWQ_BREAKDOWNS)),
-        default=(),
+        action="extend",
+        default=[],
         metavar="NAME,...",
         help=f"breakdowns to print: {', '.join(BREAKDOWNS)}; for CWQ, type",
     )
@@ -51,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check_paths(args)
+    args.metrics, args.by = (tuple(dict.fromkeys(names)) for names in (args.metrics, args.by))
     read_task = _read_cwq if _is_cwq(args.gold) else _read_break
     evaluation, (predictions, *baselines) = read_task(args)
     with contextlib.ExitStack() as stack:
@@ -112,8 +115,8 @@ def _check_names(
             raise InputError(f"a {kind} gold file has no {other[0]}; use {', '.join(known)}")
 
 
-def _names(text: str, known: Collection[str]) -> tuple[str, ...]:
-    names = tuple(dict.fromkeys(text.lower().replace(",", " ").split()))
+def _names(text: str, known: Collection[str]) -> list[str]:
+    names = text.lower().replace(",", " ").split()
     if unknown := [name for name in names or [text] if name not in known]:
         raise argparse.ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(known)}")
     return names

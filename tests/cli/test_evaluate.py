@@ -154,6 +154,14 @@ def test_breakdowns_group_rows_by_their_gold(capsys):
     assert "sari" not in result()
 
 
+def test_a_repeated_flag_adds_to_its_list(capsys):
+    assert evaluate(GOLD, "--metrics=exact_match,sari", "--by=source,steps") == 0
+    joined = capsys.readouterr().out
+    flags = "--metrics=exact_match --metrics=sari,sari --by=source --by=steps --by=source"
+    assert evaluate(GOLD, *flags.split()) == 0
+    assert capsys.readouterr().out == joined
+
+
 def test_a_baseline_gets_a_paired_test():
     Path("baseline.csv").write_text("decomposition\nreturn a\nreturn b\nreturn rivers\n")
     assert evaluate(GOLD, "--metrics=exact_match", "--baseline=baseline.csv") == 0
