@@ -21,8 +21,7 @@ from jaxtyping import Array, Bool, Float, Int
 from qdmr_jax.data.symbols import END, NEXT_STEP
 
 ROOT = -1  # the parent of the empty graph
-# More would mean fewer rounds, but more questions left half done if the slots run out.
-_CHUNKS_IN_A_ROUND = 4
+_CHUNKS_IN_A_ROUND = 4  # at most
 
 
 class Sizes(NamedTuple):
@@ -104,13 +103,14 @@ class Beams(NamedTuple):
     cut_score: Array  # of the best hypothesis that a length limit ended
 
 
-def _whose_turn(beam: Hypotheses, chunk: int) -> Bool[Array, "questions 1 1"]:
+def _whose_turn(beam: Hypotheses, tree: Tree, sizes: Sizes) -> Bool[Array, "questions 1 1"]:
     """The first questions, as many as fill whole chunks. The rest wait for rows to come free."""
     live = (beam.score > -jnp.inf).sum(axis=(1, 2), keepdims=True)
     so_far = jnp.cumsum(live, axis=0)
-    return (so_far <= jnp.clip(so_far[-1] // chunk, 1, _CHUNKS_IN_A_ROUND) * chunk) | (
-        so_far == live
-    )
+    # Rounds shrink as the slots fill, since a question left half done has to start again.
+    most = _CHUNKS_IN_A_ROUND - 2 * _CHUNKS_IN_A_ROUND * tree.size // sizes.slots
+    chunks = jnp.maximum(1, jnp.minimum(so_far[-1] // sizes.chunk, most))
+    return (so_far <= chunks * sizes.chunk) | (so_far == live)
 
 
 def _score_live(
@@ -254,12 +254,12 @@ def nested_search(
 
     def can_go_on(state: tuple[Beams, Tree, Any]) -> Array:
         beams, tree, _ = state
-        live = (beams.open.score > -jnp.inf).sum(where=_whose_turn(beams.open, sizes.chunk))
+        live = (beams.open.score > -jnp.inf).sum(where=_whose_turn(beams.open, tree, sizes))
         return (live > 0) & (tree.size + live + sizes.chunk <= sizes.slots)
 
     def go_on(state: tuple[Beams, Tree, Any]) -> tuple[Beams, Tree, Any]:
         beams, tree, cache = state
-        has_turn = _whose_turn(beams.open, sizes.chunk)
+        has_turn = _whose_turn(beams.open, tree, sizes)
         scored = beams.open.keep(has_turn)
         cache, tree, slot = _score_live(step, cache, tree, scored, sizes.chunk)
         advance = jax.vmap(functools.partial(_advance, sizes=sizes))
