@@ -21,7 +21,7 @@ class Sentence(NamedTuple):
 
     ids: Sequence[int]
     tags: Sequence[int]
-    offered: Sequence[int]  # in the extended vocabulary of the stage that reads it
+    offered: Sequence[int]  # in the extended vocabulary of a stage that copies from it
     target: Sequence[int]  # in that of the stage that writes it
 
 

@@ -58,6 +58,14 @@ def check_length(kind: str, tokens: Sequence[str]) -> None:
         )
 
 
+def copied_sequence(stages: Sequence[str], stage: int) -> int:
+    """Which sequence a stage copies from: 0 is the question, and 1 what the first stage wrote.
+
+    It is the latest, except that sub-questions take their names from the question: SR has none.
+    """
+    return 0 if stages[stage] == DR else stage
+
+
 class HspVocabulary:
     def __init__(self, known: Sequence[str], tags: bool, copy: bool) -> None:
         self._known, self._copy = known, copy
@@ -72,7 +80,7 @@ class HspVocabulary:
         ] + [EOS]
 
     def encode(self, kind: str, tokens: Sequence[str], source: Sequence[str] = ()) -> Sentence:
-        """`kind` is QUESTION or a stage, and `source` is the input of the stage that writes it."""
+        """`kind` is QUESTION or a stage, and `source` is what that stage copies from."""
         tags = [0] * len(tokens)
         if self._tag and kind in (QUESTION, DR):
             tags = [_TAG_IDS.get(tag, 0) for _, tag in self._tag(list(tokens))]

@@ -16,7 +16,7 @@ from jaxtyping import Array
 from qdmr_jax.cwq import sparql
 from qdmr_jax.cwq.representations import DR, LF, MAX_TOKENS, SR, split_parts
 from qdmr_jax.data.hsp_packing import BOS, EOS, Source, pack_source
-from qdmr_jax.data.hsp_vocabulary import QUESTION, question_words
+from qdmr_jax.data.hsp_vocabulary import QUESTION, copied_sequence, question_words
 from qdmr_jax.data.packing import PADDING
 from qdmr_jax.errors import InputError
 from qdmr_jax.inference.hsp_model import HspModel
@@ -134,12 +134,13 @@ class HspEngine:
         self, beams: int, wanted: int, params: Params, chains: Sequence[Chain]
     ) -> list[list[Chain]]:
         sources = self._sources(chains, _batch_size(beams))
-        limit = MAX_TOKENS[self._config.stages[len(sources) - 1]]
+        stages, stage = self._config.stages, len(sources) - 1
+        limit, copied = MAX_TOKENS[stages[stage]], copied_sequence(stages, stage)
         search = FlatSearch(beams, limit, BOS, EOS, _LENGTH_PENALTY)
         finished = jax.device_get(_program()(self._config, search, params, sources, wanted))
 
         def extended(chain: Chain, tokens: list[int], log_prob: float) -> Chain:
-            words = self._vocabulary.decode(tokens[: tokens.index(EOS)], chain.sequences[-1])
+            words = self._vocabulary.decode(tokens[: tokens.index(EOS)], chain.sequences[copied])
             return Chain((*chain.sequences, words), chain.log_prob + log_prob)
 
         return [

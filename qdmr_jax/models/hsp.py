@@ -1,7 +1,7 @@
 """Hierarchical semantic parsing (section 3.3): a chain of parsing units.
 
-Each stage encodes what the stage before it wrote, or the question, and may copy from that. Its
-decoder attends over this and all the earlier encodings.
+Each stage encodes what the stage before it wrote, or the question. Its decoder attends over this
+and all the earlier encodings, and may copy from one of them.
 """
 
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from qdmr_jax.data.hsp_packing import UNK, Source, StageBatch
-from qdmr_jax.data.hsp_vocabulary import TAGS
+from qdmr_jax.data.hsp_vocabulary import TAGS, copied_sequence
 from qdmr_jax.data.packing import PADDING
 from qdmr_jax.models import cache
 from qdmr_jax.models.attention import Attention, KeysValues, PackedReader, causal_mask, same_owner
@@ -89,8 +89,9 @@ class Hsp(nn.Module):
     def __call__(self, batch: Sequence[StageBatch], train: bool = False) -> list[Mixture]:
         """Each stage's distributions, under teacher forcing and from the gold earlier stages."""
         encoded, mixtures = self._encode([stage.source for stage in batch], train), []
-        for index, (source, previous, *_) in enumerate(batch):
-            decoder, memory = self.decoders[index], fuse(encoded[: index + 1])
+        for index, (_, previous, *_) in enumerate(batch):
+            copied = copied_sequence(self.config.stages, index)
+            decoder, memory = self.decoders[index], fuse(encoded[: index + 1], copied)
             is_seen = same_owner(previous, memory.tokens)
             states, _ = decoder(
                 self.embedder(previous.ids, jnp.zeros_like(previous.ids), previous.position),
@@ -99,14 +100,15 @@ class Hsp(nn.Module):
                 PackedReader(is_seen, memory.tokens, None),
                 previous if train else None,
             )
-            mixtures.append(decoder.mixture(states, memory, is_seen, source.offered.shape[1]))
+            mixtures.append(decoder.mixture(states, memory, is_seen, batch[copied].source.offered))
         return mixtures
 
     def context(self, sources: Sequence[Source]) -> Context:
         """For the stage that reads the last of these. A row holds one question's."""
-        memory = fuse(self._encode(sources))
+        copied = copied_sequence(self.config.stages, len(sources) - 1)
+        memory = fuse(self._encode(sources), copied)
         layers = self.decoders[len(sources) - 1].keys_values(memory)
-        return Context(memory, layers, sources[-1].offered)
+        return Context(memory, layers, sources[copied].offered)
 
     def step(
         self, stage: int, context: Context, past: Sequence[KeysValues], rows: Rows
@@ -123,9 +125,9 @@ class Hsp(nn.Module):
             PackedReader(is_seen, memory.tokens, None),
             None,
         )
-        mixture = decoder.mixture(states, memory, is_seen, context.offered.shape[1])
+        mixture = decoder.mixture(states, memory, is_seen, context.offered)
         records = cache.to_stored(_as_rows(written), self.config.dtype)
-        return mixture.log_probs(context.offered), records
+        return mixture.log_probs(), records
 
 
 def summed_loss(
@@ -137,7 +139,7 @@ def summed_loss(
     """Eq. 10 over Eq. 9, summed over the examples. The smoothing applies to P_vocab."""
     total = jnp.zeros(())
     for mixture, stage, weight in zip(mixtures, batch, weights, strict=True):
-        gold = mixture.log_prob(stage.source.offered, stage.target)
+        gold = mixture.log_prob(stage.target)
         smoothed = (1 - smoothing) * gold + smoothing * mixture.vocabulary.mean(axis=-1)
         total -= weight * (smoothed * stage.weight).sum()
     return total

@@ -29,14 +29,15 @@ _TINY = 1e-30  # keeps a logarithm finite
 
 
 class Memory(NamedTuple):
-    """Encoded sequences side by side: [e, h], with the unit's own input last."""
+    """Encoded sequences side by side: [e, h], with the one that is copied from last."""
 
     states: Float[Array, "rows length width"]
     tokens: Packed
 
 
-def fuse(memories: Sequence[Memory]) -> Memory:
-    return jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), *memories)
+def fuse(memories: Sequence[Memory], copied: int) -> Memory:
+    ordered = [*memories[:copied], *memories[copied + 1 :], memories[copied]]
+    return jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), *ordered)
 
 
 class Mixture(NamedTuple):
@@ -45,20 +46,18 @@ class Mixture(NamedTuple):
     vocabulary: Float[Array, "rows length words"]  # log P_vocab
     generate: Float[Array, "rows length"]  # 1 - P_copy
     copy: Float[Array, "rows length source"]  # P_copy times the attention
+    offered: Int[Array, "rows source"]  # each source word's place in the extended vocabulary
 
-    def log_probs(self, offered: Int[Array, "rows source"]) -> Float[Array, "rows length extended"]:
-        """Over the extended vocabulary. `offered` is each source word's place in it."""
+    def log_probs(self) -> Float[Array, "rows length extended"]:
         generated = self.generate[..., None] * jnp.exp(self.vocabulary)
-        extended = jnp.pad(generated, ((0, 0), (0, 0), (0, offered.shape[1])))
+        extended = jnp.pad(generated, ((0, 0), (0, 0), (0, self.offered.shape[1])))
         add_copies = jax.vmap(lambda row, at, copy: row.at[:, at].add(copy))
-        return jnp.log(add_copies(extended, offered, self.copy))
+        return jnp.log(add_copies(extended, self.offered, self.copy))
 
-    def log_prob(
-        self, offered: Int[Array, "rows source"], target: Int[Array, "rows length"]
-    ) -> Float[Array, "rows length"]:
+    def log_prob(self, target: Int[Array, "rows length"]) -> Float[Array, "rows length"]:
         """The target's entry of `log_probs`, without forming the rest."""
         known = jnp.take_along_axis(self.vocabulary, target[..., None], -1, fill_value=-jnp.inf)
-        copied = self.copy.sum(axis=-1, where=offered[:, None] == target[..., None])
+        copied = self.copy.sum(axis=-1, where=self.offered[:, None] == target[..., None])
         return jnp.log(self.generate * jnp.exp(known[..., 0]) + copied + _TINY)
 
 
@@ -150,13 +149,13 @@ class Decoder(nn.Module):
         states: Float[Array, "rows length width"],
         memory: Memory,
         is_seen: Bool[Array, "rows #length memory"],
-        source_width: int,
+        offered: Int[Array, "rows source"],
     ) -> Mixture:
         """Eq. 2-5. The gate reads h and e as their attention-weighted means."""
-        vocabulary = jax.nn.log_softmax(self.vocabulary(states))
+        vocabulary, source_width = jax.nn.log_softmax(self.vocabulary(states)), offered.shape[1]
         if not self.config.copy:
             nothing = jnp.zeros((*states.shape[:2], source_width))
-            return Mixture(vocabulary, jnp.ones(states.shape[:2]), nothing)
+            return Mixture(vocabulary, jnp.ones(states.shape[:2]), nothing, offered)
         dtype, query = self.config.dtype, self.copy_query(states) * self.config.width**-0.5
         scores = jnp.where(is_seen, product("rtd,rmd->rtm", query, memory.states, dtype), MASKED)
 
@@ -169,4 +168,4 @@ class Decoder(nn.Module):
         if scores.shape[-1] > source_width:
             read.append(attend(slice(-source_width))[1])
         gate = self.copy_gate(jnp.concatenate(read, axis=-1))
-        return Mixture(vocabulary, nn.sigmoid(-gate[..., 0]), nn.sigmoid(gate) * attention)
+        return Mixture(vocabulary, nn.sigmoid(-gate[..., 0]), nn.sigmoid(gate) * attention, offered)

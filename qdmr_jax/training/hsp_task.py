@@ -20,7 +20,13 @@ from qdmr_jax.data.cwq_dataset import CwqExample, load_cwq
 from qdmr_jax.data.glove import read_glove
 from qdmr_jax.data.holdout import take_fraction
 from qdmr_jax.data.hsp_packing import Sentence, StageBatch, pack_stages
-from qdmr_jax.data.hsp_vocabulary import QUESTION, check_length, count_vocabulary, question_words
+from qdmr_jax.data.hsp_vocabulary import (
+    QUESTION,
+    check_length,
+    copied_sequence,
+    count_vocabulary,
+    question_words,
+)
 from qdmr_jax.errors import InputError
 from qdmr_jax.inference.hsp_model import HspModel
 from qdmr_jax.metrics import cwq_scores
@@ -100,14 +106,15 @@ class HspTask:
         vocabulary, encoded = self._model.vocabulary(), []
         for example in examples:
             try:
-                source = question_words(example.question)
-                sentences = [vocabulary.encode(QUESTION, source)]
-                for stage in self._stages:
+                sequences = [question_words(example.question)]
+                sentences = [vocabulary.encode(QUESTION, sequences[0])]
+                for index, stage in enumerate(self._stages):
                     if not (words := getattr(example, stage).split()):
                         raise InputError(f"its {stage} cannot be derived from its columns")
                     check_length(stage, words)
+                    source = sequences[copied_sequence(self._stages, index)]
                     sentences.append(vocabulary.encode(stage, words, source))
-                    source = words
+                    sequences.append(words)
                 encoded.append(sentences)
             except InputError as error:
                 logger.warning("Skipped train row %r: %s", example.question_id, error)

@@ -51,7 +51,7 @@ def gold_log_probs(*examples):
     """For each stage, those of the first example's tokens."""
     batch = batch_of(*examples)
     return [
-        np.asarray(mixture.log_prob(stage.source.offered, stage.target))[stage.previous.owner == 0]
+        np.asarray(mixture.log_prob(stage.target))[stage.previous.owner == 0]
         for mixture, stage in zip(mixtures(batch), batch, strict=True)
     ]
 
@@ -59,10 +59,10 @@ def gold_log_probs(*examples):
 def test_the_copy_distribution_sums_to_one_and_holds_each_targets_probability():
     batch = batch_of(EXAMPLE, OTHER)
     for mixture, stage in zip(mixtures(batch), batch, strict=True):
-        log_probs = mixture.log_probs(stage.source.offered)
+        log_probs = mixture.log_probs()
         np.testing.assert_allclose(np.exp(log_probs).sum(axis=-1), 1, atol=1e-5)
         picked = np.take_along_axis(log_probs, stage.target[..., None], -1)[..., 0]
-        target = mixture.log_prob(stage.source.offered, stage.target)
+        target = mixture.log_prob(stage.target)
         np.testing.assert_allclose(picked, target, atol=1e-5)
 
 

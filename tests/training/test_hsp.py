@@ -70,6 +70,13 @@ def test_every_stage_is_learnt_and_an_unseen_name_is_copied(workdir, tmp_path):
         parser.parse("Who?", prefix=["goats"])
 
 
+def test_sub_questions_that_follow_sr_still_copy_from_the_question(data, tmp_path):
+    assert train(data, tmp_path, "--config.model.stages=sr,dr") == 0
+    parser = Parser.load(tmp_path, precision="float32")
+    result = parser.parse(toy_cwq.composition("Dvořák")["question"], "greedy")
+    assert result.sub_questions == ("the farm of dvořák", "who owns #entity#")
+
+
 @pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
 def test_parse_and_evaluate_take_cwq_files(data, workdir, tmp_path, name):
     gold, output, scores = data / "ComplexWebQuestions_dev.json", tmp_path / name, tmp_path / "m"
