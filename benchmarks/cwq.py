@@ -7,7 +7,9 @@ python benchmarks/cwq.py stages MODEL GOLD.json
 
 import collections
 import functools
+import itertools
 import json
+import logging
 import sys
 from pathlib import Path
 
@@ -34,6 +36,8 @@ def well_formed(*paths: str) -> None:
     """The share of each file's queries, normalised and restored, that rdflib accepts."""
     from rdflib.plugins.sparql import prepareQuery
 
+    logging.getLogger("rdflib").setLevel(logging.ERROR)  # it warns of each date that has no day
+
     @functools.cache
     def is_accepted(normal: str) -> bool:
         try:
@@ -56,8 +60,10 @@ def stages(folder: str, gold_file: str) -> None:
 
     model = load_model(Path(folder))
     assert isinstance(model, HspModel)
-    engine, names = HspEngine(model), model.config.stages
+    engine = HspEngine(model)
     rows = [(row, gold_representations(row)) for row in read_rows(gold_file, ["sparql"])]
+    labelled = {name for _, labels in rows for name in labels if labels[name]}
+    names = list(itertools.takewhile(labelled.__contains__, model.config.stages))
     golds = [
         [words(row.question_text or ""), *(labels[name].split() for name in names)]
         for row, labels in rows
@@ -67,7 +73,7 @@ def stages(folder: str, gold_file: str) -> None:
         right: collections.Counter[str] = collections.Counter()
         requests = [Chain(tuple(gold[: given + 1])) for gold in golds]
         for at, (best,) in engine.search_many(requests, search_settings("paper")):
-            triples = zip(names, best.sequences[1:], golds[at][1:], strict=True)
+            triples = zip(names, best.sequences[1:], golds[at][1:], strict=False)
             right.update(name for name, found, gold in triples if found == gold)
         shares = (f"{name} {right[name] / len(golds):.1%}" for name in names[given:])
         print(f"given {', '.join(names[:given]) or 'nothing'}:", *shares)
