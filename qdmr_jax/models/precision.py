@@ -41,7 +41,8 @@ def product(spec: str, left: Array, right: Array, dtype: str) -> Array:
 
     Plain autodiff would multiply by the float32 cotangent, at half the speed.
     """
-    return _einsum(spec, left.astype(dtype), right.astype(dtype))
+    # `left` may come from `weights_first`, and XLA on CPU has no bfloat16 kernel for its transpose.
+    return _einsum(spec, _laid_out(left.astype(dtype)), right.astype(dtype))
 
 
 def _forward(spec: str, left: Array, right: Array, dtype: str) -> tuple[Array, tuple[Array, Array]]:

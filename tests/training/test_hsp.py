@@ -70,6 +70,12 @@ def test_every_stage_is_learnt_and_an_unseen_name_is_copied(workdir, tmp_path):
         parser.parse("Who?", prefix=["goats"])
 
 
+def test_bfloat16_writes_the_same_query(workdir):
+    row = toy_cwq.composition("Dvořák")
+    result = Parser.load(workdir, precision="bfloat16").parse(row["question"], "greedy")
+    assert normalise(result.sparql) == normalise(row["sparql"])
+
+
 def test_sub_questions_that_follow_sr_still_copy_from_the_question(data, tmp_path):
     assert train(data, tmp_path, "--config.model.stages=sr,dr") == 0
     parser = Parser.load(tmp_path, precision="float32")
