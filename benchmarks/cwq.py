@@ -5,7 +5,6 @@ python benchmarks/cwq.py well_formed FILE ...
 python benchmarks/cwq.py stages MODEL GOLD.json
 """
 
-import collections
 import functools
 import itertools
 import json
@@ -13,9 +12,12 @@ import logging
 import sys
 from pathlib import Path
 
+import numpy as np
+
 from qdmr_jax.cwq.representations import gold_representations, words
 from qdmr_jax.cwq.sparql import normalise, restore
 from qdmr_jax.data.tables import read_rows
+from qdmr_jax.metrics.uncertainty import bootstrap_intervals
 
 
 def nearest(train: str, questions: str) -> None:
@@ -70,13 +72,16 @@ def stages(folder: str, gold_file: str) -> None:
         if all(labels[name] for name in names)
     ]
     for given in range(len(names)):
-        right: collections.Counter[str] = collections.Counter()
+        is_right = np.zeros((len(golds), len(names)))
         requests = [Chain(tuple(gold[: given + 1])) for gold in golds]
         for at, (best,) in engine.search_many(requests, search_settings("paper")):
-            triples = zip(names, best.sequences[1:], golds[at][1:], strict=False)
-            right.update(name for name, found, gold in triples if found == gold)
-        shares = (f"{name} {right[name] / len(golds):.1%}" for name in names[given:])
-        print(f"given {', '.join(names[:given]) or 'nothing'}:", *shares)
+            pairs = zip(best.sequences[1:], golds[at][1:], strict=False)
+            is_right[at] = [found == gold for found, gold in pairs]
+        figures = zip(names, is_right.mean(axis=0), bootstrap_intervals(is_right), strict=True)
+        shares = [
+            f"{name} {mean:.1%} ({low:.1%}-{high:.1%})" for name, mean, (low, high) in figures
+        ]
+        print(f"given {', '.join(names[:given]) or 'nothing'}:", *shares[given:])
 
 
 if __name__ == "__main__":
