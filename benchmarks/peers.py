@@ -133,6 +133,7 @@ def make_random_backbone(setup: Setup) -> dict[str, float]:
     config = transformers.BartConfig(
         d_model=768, attention_dropout=0.1, activation_dropout=0.1, **both
     )
+    config.update({"normalize_before": False})  # CTranslate2 reads this old key of the real config
     transformers.BartForConditionalGeneration(config).save_pretrained(setup.backbone)
     learnt = learn_tokenizer(list(load_break("low", setup.data).train), config.vocab_size)
     learnt.add_special_tokens(["<unk>", "<mask>"])
