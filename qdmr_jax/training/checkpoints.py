@@ -12,6 +12,7 @@ import os
 import re
 import shutil
 import sys
+import time
 import zlib
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,7 @@ logger = logging.getLogger(__name__)
 
 _NEWEST_KEPT = 2
 _UNFINISHED = ".orbax-checkpoint-tmp"  # Orbax's mark on a folder that it is still writing
+_SETTLING_SECONDS = 2
 
 
 class _Damaged(Exception):
@@ -92,7 +94,7 @@ def save(workdir: Path, state: TrainState, progress: Progress) -> None:
         folder.parent.mkdir(exist_ok=True)
         _lone_checkpointer().save(folder, items)
     except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
-        _remove_unfinished(workdir)
+        _remove_failed_save(workdir)
         raise InputError(
             f"cannot save step {progress.step} in {workdir} ({_cause(error)}); earlier "
             "checkpoints are intact, so make room and run the same command again"
@@ -117,9 +119,25 @@ def _prune(workdir: Path) -> None:
     _remove_unfinished(workdir)
 
 
+def _unfinished(workdir: Path) -> list[Path]:
+    return list((workdir / CHECKPOINTS).glob(f"*{_UNFINISHED}*"))
+
+
 def _remove_unfinished(workdir: Path) -> None:
-    for folder in (workdir / CHECKPOINTS).glob(f"*{_UNFINISHED}*"):
+    for folder in _unfinished(workdir):
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _remove_failed_save(workdir: Path) -> None:
+    """Orbax raises at the first write that fails, and gives no way to wait for the others.
+
+    They make the folder again, so it is removed until it stays away.
+    """
+    for _ in range(10):  # a folder that cannot be removed must not hang the run
+        _remove_unfinished(workdir)
+        time.sleep(_SETTLING_SECONDS)
+        if not _unfinished(workdir):
+            return
 
 
 def _read_item(workdir: Path, step: int, name: str, like: Any = None) -> Any:
