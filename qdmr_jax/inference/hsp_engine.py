@@ -104,7 +104,7 @@ class HspEngine:
             found = [[request] for request in requests[start : start + _WINDOW]]
             while (done := len(found[0][0].sequences)) <= len(self._config.stages):
                 wanted = settings.top_k if done == len(self._config.stages) else 1
-                found = self._run_stage([chains[0] for chains in found], settings.flat, wanted)
+                found = self._run_stage([chains[0] for chains in found], settings.hsp_beam, wanted)
             yield from enumerate(found, start)
 
     def _run_stage(self, chains: Sequence[Chain], beams: int, wanted: int) -> list[list[Chain]]:
@@ -155,7 +155,7 @@ class HspEngine:
         ]
 
     def warm_up(self, settings: Settings) -> None:
-        count = _batch_size(settings.flat) * len(self._copies)
+        count = _batch_size(settings.hsp_beam) * len(self._copies)
         list(self.search_many([self.request("warm up")] * count, settings))
 
     def result(self, question: str, outcome: list[Chain]) -> SemanticParse:

@@ -122,9 +122,8 @@ class Searcher:
         bounds = Bounds(
             np.full_like(symbols, settings.top_k), floor, np.full_like(floor, margin), symbols
         )
-        sizes = Sizes(
-            settings.inner, settings.outer, shape.slots, shape.chunk, MAX_GRAPH_TOKENS, MAX_STEPS
-        )
+        widths, limits = (settings.inner, settings.outer), (MAX_GRAPH_TOKENS, MAX_STEPS)
+        sizes = Sizes(*widths, shape.slots, shape.chunk, *limits, settings.is_nested)
         result, cache = programs().search(
             self._config,
             sizes,

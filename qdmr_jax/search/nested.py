@@ -33,6 +33,7 @@ class Sizes(NamedTuple):
     chunk: int  # hypotheses that the model scores at once
     symbols: int  # in the longest graph
     steps: int  # likewise
+    is_nested: bool = True  # if not, only END closes, and the inner beam is a flat one
 
 
 class Bounds(NamedTuple):
@@ -190,7 +191,7 @@ def _prune(beams: Beams, bounds: Bounds, sizes: Sizes) -> Beams:
 def _inner_step(beams: Beams, extensions: Hypotheses, sizes: Sizes) -> Beams:
     """Algorithm 1, line 18."""
     kept = extensions.reshape(sizes.outer, -1).best(sizes.inner)
-    closes = (kept.symbol == NEXT_STEP) | (kept.symbol == END)
+    closes = (kept.symbol == END) | ((kept.symbol == NEXT_STEP) & sizes.is_nested)
     closed = beams.closed.best(sizes.inner, kept.keep(closes))
     return beams._replace(open=kept.keep(~closes), closed=closed)
 

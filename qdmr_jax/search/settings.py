@@ -13,13 +13,15 @@ class Settings:
     outer: int  # K2
     margin: float = math.inf  # in nats: a hypothesis further than this behind the best is dropped
     top_k: int = 1
-    flat: int = 16  # the width of HSP's beam, which is not nested
+    is_nested: bool = True  # if not, K1 is the width of one beam over the whole graph
+    hsp_beam: int = 16
 
 
 SEARCHES = {
-    "greedy": Settings(1, 1, flat=1),
+    "greedy": Settings(1, 1, hsp_beam=1),
     "fast": Settings(5, 5, margin=1.5),  # tuned on held-out rows; see docs/results.md
     "paper": Settings(5, 5),
+    "flat": Settings(5, 5, is_nested=False),
 }
 
 
@@ -31,7 +33,7 @@ def search_settings(name: str, top_k: int = 1, beams: tuple[int, int] | None = N
         if len(beams) != 2 or not all(width in range(1, MAX_BEAM + 1) for width in beams):
             raise InputError(f"the beams must be K1,K2, each from 1 to {MAX_BEAM}, not {beams}")
         inner, outer = map(int, beams)
-        settings = dataclasses.replace(settings, inner=inner, outer=outer, flat=outer)
+        settings = dataclasses.replace(settings, inner=inner, outer=outer, hsp_beam=outer)
     if top_k not in range(1, settings.outer + 1):
         raise InputError(
             f"top-k must be from 1 to the outer beam, {settings.outer}, not {top_k!r}; "

@@ -125,6 +125,25 @@ def test_a_narrow_search_equals_algorithm_1(inner, outer):
             assert_same_graphs(graphs_of(result, question, wanted), graphs[:wanted])
 
 
+def flat_beam(model, sizes):
+    beam, finished = [(0.0, ())], []
+    while beam := [one for one in beam if len(one[1]) < sizes.symbols]:
+        kept = best(sizes.inner, [new for old in beam for new in extensions(model, *old)])
+        finished += [one for one in kept if one[1][-1] == END]
+        beam = [one for one in kept if one[1][-1] != END]
+    return best(sizes.inner, finished)
+
+
+def test_without_nesting_it_equals_a_flat_beam():
+    sizes, model = sizes_of(3, 3, is_nested=False), toy_model(seed=2, words=7)
+    expected = [flat_beam(own, sizes) for own in model]
+    assert expected != [algorithm_1(own, sizes) for own in model]
+    for wanted in (1, 3):
+        result = run(model, sizes, wanted)
+        for question, graphs in enumerate(expected):
+            assert_same_graphs(graphs_of(result, question, wanted), graphs[:wanted])
+
+
 def test_a_floor_below_the_result_saves_work_and_changes_nothing():
     sizes, model = sizes_of(5, 5), toy_model(seed=5, words=7)
     plain = run(model, sizes, wanted=1)
