@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from qdmr_jax.data.packing import EncodedExample, Widths, pack_batch
-from qdmr_jax.models.decider import Decider
+from qdmr_jax.models.baseline import network_for
 from qdmr_jax.models.params import variables
 
 
@@ -28,7 +28,7 @@ def batch_of(model, rows, widths=(64, 64, 320), keys=None):
 
 @functools.partial(jax.jit, static_argnames=("config", "train"))
 def log_probs_of(config, params, batch, train=False):
-    return Decider(config).apply(variables(params), batch, train)
+    return network_for(config).apply(variables(params), batch, train)
 
 
 def teacher_forced(model, question, graph):

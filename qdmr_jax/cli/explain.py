@@ -35,9 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     outer = search_settings(args.search, beams=args.beams).outer
     settings = search_settings(args.search, outer if args.top_k is None else args.top_k, args.beams)
+    if not settings.is_nested:
+        raise InputError("a flat search keeps no beam of actions to show; use another --search")
     with atomic_text(args.output) as file:
         # These load JAX, which a mistake above should not wait for.
         from qdmr_jax import Parser
+        from qdmr_jax.inference.baseline import BaselineEngine
         from qdmr_jax.inference.engine import tidy
         from qdmr_jax.inference.trace import explain
         from qdmr_jax.inference.transition_engine import TransitionEngine
@@ -46,6 +49,8 @@ def run(args: argparse.Namespace) -> int:
         parser = Parser.load(args.model, level=args.level, precision=args.precision)
         if not isinstance(engine := parser._engine, TransitionEngine):
             raise InputError(f"{args.model} is an HSP model, whose stages `qdmr-jax parse` shows")
+        if isinstance(engine, BaselineEngine):
+            raise InputError(f"{args.model} is plain BART, which has no actions to show")
         explanation = explain(engine, tidy(args.question), settings, args.gold)
         file.write(render(explanation, args.search))
     logger.info("Wrote %s", args.output)

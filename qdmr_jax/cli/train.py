@@ -13,7 +13,7 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
         "--config",
         required=True,
         metavar="NAME[:VARIANT+...]",
-        help="break, tiny, cwq_hsp, or a Python file that defines get_config",
+        help="break, break_high_level, tiny, cwq_hsp, or a Python file that defines get_config",
     )
     parser.epilog = "Change any value of the config with --config.KEY=VALUE."
     parser.set_defaults(unknown_flags=[])
@@ -81,7 +81,11 @@ def run(args: argparse.Namespace) -> int:
     processes.check_alike("configs", config.to_dict())
     processes.on_lead(check_workdir, workdir, config)
     mesh = make_mesh()
-    tasks: dict[str, Any] = {"transition": TransitionTask, "hsp": HspTask}
+    tasks: dict[str, Any] = {
+        "transition": TransitionTask,
+        "seq2seq": TransitionTask,
+        "hsp": HspTask,
+    }
     task = tasks[config.task](config, row_multiple=mesh.size * config.train.microbatches)
     processes.check_alike("data files", task.data_fingerprint)
     try:

@@ -48,6 +48,8 @@ def spell(step: str) -> list[str | int]:
 class Codec:
     """Encodes and decodes with a byte-level tokenizer, so that any text survives the trip."""
 
+    syntax = ";#"  # written as symbols, and so never as tokens
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         # A "</s>" that a user types is text.
         tokenizer.encode_special_tokens = True
@@ -73,6 +75,11 @@ class Codec:
     def encode_graph(self, graph: Graph) -> list[int]:
         _check_text("decomposition", "".join(graph.steps), limits.MAX_GRAPH_CHARACTERS)
         _check_limit("decomposition", len(graph.steps), limits.MAX_STEPS, "steps")
+        symbols = self._symbols(graph)
+        _check_limit("decomposition", len(symbols), limits.MAX_GRAPH_TOKENS, "subword tokens")
+        return symbols
+
+    def _symbols(self, graph: Graph) -> list[int]:
         symbols = []
         for step in graph.steps:
             for piece in spell(step):
@@ -81,9 +88,10 @@ class Codec:
                 else:
                     symbols.extend(FIRST_TOKEN + token for token in self.tokens(piece))
             symbols.append(NEXT_STEP)
-        symbols[-1] = END
-        _check_limit("decomposition", len(symbols), limits.MAX_GRAPH_TOKENS, "subword tokens")
-        return symbols
+        return [*symbols[:-1], END]
+
+    def closes_step(self, symbol: int) -> bool:
+        return symbol < FIRST_REFERENCE
 
     def decode_step(self, symbols: Sequence[int]) -> str:
         """The text of one step's symbols, given without the one that closes it."""
@@ -98,3 +106,19 @@ class Codec:
     def decode_graph(self, symbols: Sequence[int]) -> Graph:
         runs = itertools.groupby(symbols, lambda symbol: symbol >= FIRST_REFERENCE)
         return Graph(tuple(self.decode_step(list(run)) for is_step, run in runs if is_step))
+
+
+class TextCodec(Codec):
+    """The baseline's: a graph is the tokens of BREAK's text, and then END."""
+
+    syntax = ""
+
+    def _symbols(self, graph: Graph) -> list[int]:
+        tokens = (token for word in str(graph).split() for token in self.tokens(" " + word))
+        return [*(FIRST_TOKEN + token for token in tokens), END]
+
+    def closes_step(self, symbol: int) -> bool:
+        return symbol == END or ";" in self.decode_step([symbol])
+
+    def decode_graph(self, symbols: Sequence[int]) -> Graph:
+        return Graph.from_text(self.decode_step(symbols[:-1]))

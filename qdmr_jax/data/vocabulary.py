@@ -93,13 +93,13 @@ class Vocabulary:
         tokenizer = self._codec.tokenizer
         tokens = np.arange(tokenizer.get_vocab_size(), dtype=np.int32)
         texts = tokenizer.decode_batch(tokens[:, None].tolist())
-        parent = np.array([_place_in_word(text) for text in texts], np.int32)
+        parent = np.array([_place_in_word(text, self._codec.syntax) for text in texts], np.int32)
         ends_word = np.array([text != " " for text in texts])
         return Trie(tokens, parent, ends_word, np.ones(len(tokens), bool))
 
 
-def _place_in_word(text: str) -> int:
+def _place_in_word(text: str, syntax: str) -> int:
     """Where a token may stand when there is no lexicon. Syntax and special tokens, nowhere."""
-    if not text or not text.isprintable() or ";" in text or "#" in text:
+    if not text or not text.isprintable() or any(mark in text for mark in syntax):
         return UNREACHABLE
     return WORD_START if text.startswith(" ") else ANY_TOKEN

@@ -23,11 +23,14 @@ class Request(NamedTuple):
     tokens: Sequence[int]
     trie: Trie[np.ndarray]
     forced: Sequence[int]  # the search symbols that its graphs must begin with
+    spare_symbols: int = 96
 
     @property
     def symbol_limit(self) -> int:
         """Ends a search that goes in circles. No graph in BREAK comes within 18 of it."""
-        return min(MAX_GRAPH_TOKENS, len(self.forced) + 96 + 3 * len(self.tokens) // 2)
+        return min(
+            MAX_GRAPH_TOKENS, len(self.forced) + self.spare_symbols + 3 * len(self.tokens) // 2
+        )
 
 
 def make_request(

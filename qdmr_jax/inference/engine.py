@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 from qdmr_jax.errors import InputError
+from qdmr_jax.inference.baseline import BaselineEngine, BaselineModel
 from qdmr_jax.inference.hsp_engine import HspEngine
 from qdmr_jax.inference.hsp_model import HspModel
 from qdmr_jax.inference.model_folder import Model
@@ -32,7 +33,11 @@ class Engine(Protocol):
     def warm_up(self, settings: Settings) -> None: ...
 
 
-_ENGINES: dict[type[Model], Any] = {TransitionModel: TransitionEngine, HspModel: HspEngine}
+_ENGINES: dict[type[Model], Any] = {
+    TransitionModel: TransitionEngine,
+    BaselineModel: BaselineEngine,
+    HspModel: HspEngine,
+}
 
 
 def engine_for(model: Model, precision: str) -> Engine:

@@ -4,12 +4,15 @@ import dataclasses
 from pathlib import Path
 
 from qdmr_jax.errors import InputError
+from qdmr_jax.inference.baseline import BaselineModel
 from qdmr_jax.inference.hsp_model import HspModel
 from qdmr_jax.inference.model_folder import WEIGHTS, Model, read_description, read_weights
 from qdmr_jax.inference.transition_model import TransitionModel
 
 _SHIPPED = Path(__file__).parent.parent / "shipped"
-_KINDS: dict[str, type[Model]] = {kind.KIND: kind for kind in (TransitionModel, HspModel)}
+_KINDS: dict[str, type[Model]] = {
+    kind.KIND: kind for kind in (TransitionModel, BaselineModel, HspModel)
+}
 
 
 def shipped_model(level: str) -> Path:

@@ -10,11 +10,12 @@ from jaxtyping import Array, Int
 
 from qdmr_jax.data.packing import Batch, Packed
 from qdmr_jax.data.symbols import FIRST_TOKEN
+from qdmr_jax.models.baseline import network_for
 from qdmr_jax.models.cache import DeferredWrite, Span
 from qdmr_jax.models.compilation import compiler_options
 from qdmr_jax.models.config import ModelConfig
 from qdmr_jax.models.decider import Decider
-from qdmr_jax.models.incremental import GraphRecord, IncrementalDecider, NodeTable, QuestionRecord
+from qdmr_jax.models.incremental import GraphRecord, NodeTable, QuestionRecord
 from qdmr_jax.models.params import Params, variables
 from qdmr_jax.search.grammar import Grammar, next_log_probs
 from qdmr_jax.search.nested import Bounds, Result, Rows, Sizes, nested_search, write_slots
@@ -37,7 +38,7 @@ def _encode(
 
     @jax.jit  # so that it is traced once, not again for its shape
     def encode_row(params: Params, row: Packed) -> Any:
-        return IncrementalDecider(config).apply(variables(params), row, method="encode")
+        return network_for(config).apply(variables(params), row, method="encode")
 
     def row_at(index: Array) -> Packed:
         return jax.tree.map(lambda part: part[index][None], packed)
@@ -63,7 +64,7 @@ def _search(
     bounds: Bounds,
     cache: GraphRecord,
 ) -> tuple[Result, GraphRecord]:
-    apply: Any = functools.partial(IncrementalDecider(config).apply, variables(params))
+    apply: Any = functools.partial(network_for(config).apply, variables(params))
     embeddings, bias = apply(questions.tokens, method="node_table")
     embeddings = embeddings.astype(config.dtype)
     trie = questions.grammar.trie

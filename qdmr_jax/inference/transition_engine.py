@@ -1,8 +1,8 @@
 """A loaded transition parser: from text to requests, and from the search's outcomes to results."""
 
+import contextlib
 import itertools
 import logging
-import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -11,7 +11,6 @@ import jax
 import numpy as np
 
 from qdmr_jax.data.packing import EncodedExample, Widths, pack_batch, round_up
-from qdmr_jax.data.symbols import FIRST_REFERENCE
 from qdmr_jax.errors import InputError
 from qdmr_jax.inference.batching import Request, Shape, batch_shape, group_by_length, make_request
 from qdmr_jax.inference.programs import programs
@@ -41,6 +40,7 @@ class TransitionEngine:
 
     def __init__(self, model: TransitionModel, precision: str = "auto") -> None:
         self.codec, self.vocabulary = model.codec_and_vocabulary()
+        self.calibration = model.calibration
         self.config, self.params = model.for_inference(operand_type(precision))
         self.searchers = [Searcher(self.config, self.params, at) for at in jax.local_devices()]
 
@@ -104,22 +104,28 @@ class TransitionEngine:
             logger.warning(
                 "The search hit its length limit on %r; it may have missed a graph", question
             )
+        # The full vocabulary can spell a step of blanks, and the baseline can write anything.
+        others = []
+        for path in paths[1:]:
+            with contextlib.suppress(InputError):
+                others.append(self._decomposition(question, path))
         try:
-            others = tuple(self._decomposition(question, path) for path in paths[1:])
-            return self._decomposition(question, paths[0], others)
-        except InputError as error:  # only the full vocabulary can spell a step of blanks
+            return self._decomposition(question, paths[0], tuple(others))
+        except InputError as error:
             return Decomposition._refused(question, f"the model wrote no valid graph: {error}")
 
     def _decomposition(
         self, question: str, path: Path, alternatives: tuple[Decomposition, ...] = ()
     ) -> Decomposition:
         graph = self.codec.decode_graph(path.symbols)
-        totals = [score for symbol, score in zip(*path, strict=True) if symbol < FIRST_REFERENCE]
+        totals = [
+            score for symbol, score in zip(*path, strict=True) if self.codec.closes_step(symbol)
+        ]
         return Decomposition(
             question_text=question,
             decomposition=str(graph),
             log_prob=totals[-1],
-            confidence=math.exp(totals[-1]),
+            confidence=self.calibration.confidence(totals[-1]),
             steps=tuple(
                 Step(text, references(text), operator_of(text), after - before)
                 for text, before, after in zip(graph.steps, [0.0, *totals], totals, strict=False)

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from tokenizers import Tokenizer
 
@@ -11,6 +11,7 @@ from qdmr_jax.data.output import atomic_text
 from qdmr_jax.data.symbols import Codec
 from qdmr_jax.data.vocabulary import Vocabulary
 from qdmr_jax.errors import InputError
+from qdmr_jax.inference.calibration import Calibration
 from qdmr_jax.inference.model_folder import TOKENIZER, Model
 from qdmr_jax.models.config import BartConfig, ModelConfig
 from qdmr_jax.models.params import Params, for_inference
@@ -22,6 +23,7 @@ class TransitionModel(Model):
     """`params` leaves out the backbone's weights if they are unchanged."""
 
     KIND = "transition"
+    ARCHITECTURE: ClassVar[type[ModelConfig]] = ModelConfig
 
     config: ModelConfig
     backbone: Backbone | None  # None for a model trained from random weights
@@ -31,7 +33,7 @@ class TransitionModel(Model):
     @classmethod
     def from_description(cls, description: Mapping[str, Any], folder: Path) -> Self:
         architecture, lexicon = description["architecture"], description["lexicon"]
-        config = ModelConfig(**architecture | {"bart": BartConfig(**architecture["bart"])})
+        config = cls.ARCHITECTURE(**architecture | {"bart": BartConfig(**architecture["bart"])})
         backbone = description["backbone"] and Backbone(**description["backbone"])
         has_own = backbone is None or (folder / TOKENIZER).exists()
         tokenizer = read_tokenizer(folder / TOKENIZER if has_own else backbone.file(TOKENIZER))
@@ -51,6 +53,10 @@ class TransitionModel(Model):
         if self.backbone and "bart/embedding" not in self.params:
             yield from self.backbone.weights()
         yield from self.params.items()
+
+    @property
+    def calibration(self) -> Calibration:
+        return Calibration.from_scores(self.provenance.get("validation", {}))
 
     def codec_and_vocabulary(self) -> tuple[Codec, Vocabulary]:
         codec = Codec(self.tokenizer)

@@ -37,6 +37,13 @@ class ModelConfig:
 
 
 @dataclasses.dataclass(frozen=True)
+class BaselineConfig(ModelConfig):
+    interaction: str = "none"
+    pointer: bool = False
+    end_token: int = 2  # `</s>`
+
+
+@dataclasses.dataclass(frozen=True)
 class HspConfig:
     stages: tuple[str, ...]
     vocabulary_size: int

@@ -10,8 +10,8 @@ from flax import traverse_util
 
 from qdmr_jax.data.packing import EncodedExample, Widths, pack_batch
 from qdmr_jax.data.symbols import END, Codec
+from qdmr_jax.models.baseline import network_for
 from qdmr_jax.models.config import ModelConfig
-from qdmr_jax.models.decider import Decider
 from qdmr_jax.models.dense import TRANSPOSED_KERNEL
 from qdmr_jax.models.pretrained import Backbone
 from qdmr_jax.qdmr.limits import MAX_STEPS
@@ -34,7 +34,7 @@ def random_params(config: ModelConfig, seed: int, with_backbone: bool = True) ->
 
     @jax.jit
     def initialise(key: jax.Array) -> Params:
-        params = traverse_util.flatten_dict(Decider(config).init(key, batch)["params"], sep="/")
+        params = traverse_util.flatten_dict(network_for(config).init(key, batch)["params"], sep="/")
         return {path: params[path] for path in params if with_backbone or not is_backbone(path)}
 
     return initialise(jax.random.key(seed))

@@ -16,11 +16,16 @@ from qdmr_jax.errors import InputError
 from qdmr_jax.models.config import INTERACTIONS
 from qdmr_jax.models.precision import PRECISIONS
 from qdmr_jax.search.settings import SEARCHES
-from qdmr_jax.training.configs import break_config, tiny_config
+from qdmr_jax.training.configs import VARIANTS, break_config, break_high_level_config, tiny_config
 from qdmr_jax.training.hsp_configs import cwq_hsp_config
 
-BUILT_IN = {"break": break_config, "tiny": tiny_config, "cwq_hsp": cwq_hsp_config}
-_RECIPES = {"transition": break_config, "hsp": cwq_hsp_config}
+BUILT_IN = {
+    "break": break_config,
+    "break_high_level": break_high_level_config,
+    "tiny": tiny_config,
+    "cwq_hsp": cwq_hsp_config,
+}
+_RECIPES = {"transition": break_config, "seq2seq": break_config, "hsp": cwq_hsp_config}
 
 _Rule = tuple[Callable[[Any], bool], str]
 
@@ -119,6 +124,12 @@ def _check_whole(config: ConfigDict, name: str) -> None:
         )
 
 
+def _check_plain(keys: Mapping[str, Any]) -> None:
+    for key, value in VARIANTS["bart"].items():
+        if keys[key] != value:
+            raise InputError(f"--config.{key} is {keys[key]}; for plain BART it must be {value}")
+
+
 def _override(config: ConfigDict, key: str, text: str) -> None:
     keys = flatten(config.to_dict())
     if key not in keys:
@@ -152,6 +163,8 @@ def load_config(spec: str, overrides: Mapping[str, str] | None = None) -> Config
             f"--config.train.microbatches is {config.train.microbatches}; "
             f"it must be at most the batch size, {config.train.batch_size}"
         )
+    if config.task == "seq2seq":
+        _check_plain(flatten(config.to_dict()))
     if "heads" in config.model and config.model.width % config.model.heads:
         raise InputError(
             f"--config.model.width is {config.model.width}; "

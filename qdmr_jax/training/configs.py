@@ -14,12 +14,26 @@ _HOLDOUT = {"eval.split": "holdout"}
 
 VARIANTS: dict[str, Mapping[str, Any]] = {
     "lora": _LORA,
+    "bart": {
+        "task": "seq2seq",
+        "model.interaction": "none",
+        "model.pointer": False,
+        "model.full_vocabulary": True,
+    },
     "literal": {"model.interaction": "literal"},
     "no_interaction": {"model.interaction": "none"},
     "no_pointer": {"model.pointer": False},
     "full_vocabulary": {"model.full_vocabulary": True},
     "holdout": _HOLDOUT,
     "shipped": {**_LORA, **_HOLDOUT, "train.max_steps": 900, "eval.every": 900},
+}
+_HIGH_LEVEL_VARIANTS = VARIANTS | {
+    "shipped": {
+        **VARIANTS["shipped"],
+        "model.dropout": 0.0,
+        "train.max_steps": 500,
+        "eval.every": 500,
+    }
 }
 
 
@@ -85,6 +99,12 @@ def with_variants(
 
 def break_config(variants: str | None = None) -> ConfigDict:
     return with_variants(_paper_recipe(), variants)
+
+
+def break_high_level_config(variants: str | None = None) -> ConfigDict:
+    config = _paper_recipe()
+    config.data.level = "high"
+    return with_variants(config, variants, _HIGH_LEVEL_VARIANTS)
 
 
 def tiny_config(variants: str | None = None) -> ConfigDict:

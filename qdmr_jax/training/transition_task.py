@@ -1,9 +1,10 @@
-"""The transition parser on BREAK, as a task for the training loop."""
+"""The transition parser or its baseline on BREAK, as a task for the training loop."""
 
 import collections
 import dataclasses
 import functools
 import logging
+import math
 import random
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -22,10 +23,14 @@ from qdmr_jax.data.example import Example
 from qdmr_jax.data.holdout import split_holdout, take_fraction
 from qdmr_jax.data.packing import Batch, EncodedExample
 from qdmr_jax.data.prepared import Dataset
+from qdmr_jax.data.symbols import Codec
 from qdmr_jax.errors import InputError
+from qdmr_jax.inference.baseline import BaselineModel
+from qdmr_jax.inference.calibration import MIN_ROWS, Calibration
 from qdmr_jax.inference.transition_model import TransitionModel
-from qdmr_jax.models.config import ModelConfig
-from qdmr_jax.models.decider import Decider, summed_loss
+from qdmr_jax.models.baseline import network_for
+from qdmr_jax.models.config import BaselineConfig, ModelConfig
+from qdmr_jax.models.decider import summed_loss
 from qdmr_jax.models.params import Params, initial_params, is_backbone, variables
 from qdmr_jax.models.precision import operand_type
 from qdmr_jax.qdmr.lexicon import constant_lexicon
@@ -82,7 +87,7 @@ class TransitionTask:
         is_full_set = len(train) + data.skipped["train"] == _PAPER_ROWS
         self._caveat = (
             ""
-            if is_full_set
+            if is_full_set or config.data.level == "high"  # the paper has only the low level
             else (
                 f" (from {len(encoded):,} training rows, so not comparable with the paper's scores)"
             )
@@ -95,15 +100,16 @@ class TransitionTask:
         if not options.full_vocabulary:
             pairs = ((example.question, example.graph) for example in train)
             lexicon = constant_lexicon(pairs, options.lexicon_min_count)
-        architecture = ModelConfig(
-            bart,
-            options.interaction,
-            options.pointer,
-            options.lora_rank,
-            options.dropout,
-            operand_type(options.precision),
-        )
+        shared: dict[str, Any] = {
+            "lora_rank": options.lora_rank,
+            "dropout": options.dropout,
+            "dtype": operand_type(options.precision),
+        }
         origin = provenance(self._config, data.fingerprint, len(train))
+        if self._config.task == BaselineModel.KIND:
+            plain = BaselineConfig(bart, end_token=Codec(tokenizer).end_token, **shared)
+            return BaselineModel(plain, backbone, tokenizer, lexicon, provenance=origin)
+        architecture = ModelConfig(bart, options.interaction, options.pointer, **shared)
         return TransitionModel(architecture, backbone, tokenizer, lexicon, provenance=origin)
 
     def _encode(self, examples: Sequence[Example]) -> list[EncodedExample]:
@@ -145,14 +151,14 @@ class TransitionTask:
         return self._batches.between(start, stop, jax.process_index(), jax.process_count())
 
     def summed_loss(self, params: Params, batch: Batch) -> Array:
-        log_probs: Any = Decider(self._model.config).apply(variables(params), batch, train=True)
+        log_probs: Any = network_for(self._model.config).apply(variables(params), batch, train=True)
         return summed_loss(log_probs, batch)
 
     def validate(self, trained: Params) -> dict[str, Any]:
         if not self._validation:
             return {}
-        verdicts = np.array(share_out(functools.partial(self._judge, trained), self._validation))
-        weights = np.array(self._weights)
+        judged = np.array(share_out(functools.partial(self._judge, trained), self._validation))
+        verdicts, log_probs, weights = judged[:, :-1], judged[:, -1], np.array(self._weights)
         lengths = np.array([len(example.graph.steps) for example in self._validation])
 
         def means(rows: np.ndarray) -> dict[str, float]:
@@ -168,15 +174,21 @@ class TransitionTask:
             str(length): {**means(lengths == length), "rows": int(rows)}
             for length, rows in zip(*np.unique(lengths, return_counts=True), strict=True)
         }
+        parsed = np.isfinite(log_probs)
+        if parsed.sum() >= MIN_ROWS:
+            is_right = verdicts[parsed, _METRICS.index(self.selection_metric)]
+            scores |= Calibration.fit(log_probs[parsed], is_right, weights[parsed]).to_scores()
         return {**scores, "by_steps": by_steps}
 
-    def _judge(self, trained: Params, examples: Sequence[Example]) -> list[tuple[float, float]]:
+    def _judge(self, trained: Params, examples: Sequence[Example]) -> list[tuple[float, ...]]:
+        """Each example's metrics, and then its log-probability, which is -inf if it was refused."""
         model = dataclasses.replace(self._model, params=trained)
         parsed = parse_to_validate(model, [row.question for row in examples], self._config)
         return [
             (
                 float(metrics.exact_match(str(result), str(example.graph))),
                 float(metrics.logical_form_em(str(result), str(example.graph), example.question)),
+                -math.inf if result.log_prob is None else result.log_prob,
             )
             for result, example in zip(parsed, examples, strict=True)
         ]

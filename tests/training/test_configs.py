@@ -33,6 +33,7 @@ ROOT = Path(__file__).parents[2]
         ("--config.data.fraction=2", "at most 1"),
         ("--config.data.dir=", "data.dir is empty"),
         ("--config.eval.search=best", "must be one of"),
+        ("--config=tiny:bart+literal", "for plain BART it must be none"),
         ("--config.seed", "write --config.KEY=VALUE"),
         ("--steps=3", "cannot read --steps=3"),
         ("--num-processes=2", "together"),

@@ -109,7 +109,7 @@ def test_a_disk_that_takes_no_more_loses_nothing(tmp_path, finished, layout):
     output = start(workdir, layout, largest_file=20_000).expect(2).output()
     assert output.splitlines()[-1].startswith("qdmr-jax: cannot save step 20")
     assert "(File too large)" in output and "Traceback" not in output
-    assert os.listdir(workdir / "checkpoints") == ["15"]
+    assert [path.name for path in (workdir / "checkpoints").iterdir()] == ["15"]
     assert contents(workdir / "checkpoints") == saved
 
 

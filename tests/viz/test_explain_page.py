@@ -106,6 +106,7 @@ def test_markup_in_the_question_and_the_gold_stays_text(write_page, open_page):
         ([" "], "the question is empty"),
         ([QUESTION, "--gold=boats ;#2 that are red"], "--gold: step 2 refers to #2"),
         ([QUESTION, "--gold="], "--gold: step 1 is empty"),
+        ([QUESTION, "--search=flat"], "a flat search keeps no beam of actions"),
         ([QUESTION, "--top-k=6"], "top-k must be from 1 to the outer beam"),
     ],
 )
