@@ -18,11 +18,6 @@ _KINDS: dict[str, type[Model]] = {
 def shipped_model(level: str) -> Path:
     if level not in ("low", "high"):
         raise InputError(f"unknown level {level!r}; use low or high")
-    if not (_SHIPPED / level).is_dir():
-        raise InputError(
-            f"no {level}-level model ships with this version; train one with "
-            f"`qdmr-jax train --config=break --config.data.level={level}` and name its workdir"
-        )
     return _SHIPPED / level
 
 

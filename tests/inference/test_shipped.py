@@ -1,18 +1,32 @@
 import json
+import math
+
+import pytest
 
 from qdmr_jax import Parser
 from qdmr_jax.inference.loading import shipped_model
 from qdmr_jax.training.config_loading import flatten, load_config
+from qdmr_jax.training.workdir import INCIDENTAL_KEYS
 
 
-def test_the_shipped_model_is_small_and_its_config_still_means_the_same_run():
-    folder = shipped_model("low")
+@pytest.mark.parametrize(("level", "config"), [("low", "break"), ("high", "break_high_level")])
+def test_a_shipped_model_is_small_and_its_config_still_means_the_same_run(level, config):
+    folder = shipped_model(level)
     assert sum(path.stat().st_size for path in folder.iterdir()) <= 25_000_000
     stored = flatten(json.loads((folder / "model.json").read_bytes())["provenance"]["config"])
-    named = flatten(load_config("break:shipped").to_dict())
-    assert {key for key in stored if stored[key] != named[key]} <= {"train.checkpoint_every"}
+    named = flatten(load_config(f"{config}:shipped").to_dict())
+    assert {key for key in stored if stored[key] != named[key]} <= INCIDENTAL_KEYS
 
 
-def test_the_shipped_model_parses(bart_base):
-    result = Parser.load().parse("How many cubes are red?")
-    assert str(result) == "return cubes ;return #1 that are red ;return number of #2"
+@pytest.mark.parametrize(
+    ("level", "question", "expected"),
+    [
+        ("low", "How many cubes are red?", "cubes ;#1 that are red ;number of #2"),
+        ("high", "Where was the director of Jaws born?", "director of Jaws ;where was #1 born"),
+    ],
+)
+def test_a_shipped_model_parses_with_a_calibrated_confidence(bart_base, level, question, expected):
+    result = Parser.load(level=level).parse(question)
+    assert [step.text.lower() for step in result.steps] == expected.lower().split(" ;")
+    # Many graphs share a logical form, so one is right more often than it is likely.
+    assert math.exp(result.log_prob) + 0.05 < result.confidence < 1
