@@ -2,8 +2,9 @@
 
     python launch/train.py --config=configs/break.py[:variant+variant]
 
-Variants: lora, holdout, shipped, the baseline bart, and the ablations literal, no_interaction,
-no_pointer and full_vocabulary. docs/training.md has the keys, and docs/results.md the scores.
+Variants: lora, holdout, rebalanced, first_stage, shipped, the baseline bart, and the ablations
+literal, no_interaction, no_pointer and full_vocabulary. docs/training.md has the keys, and
+docs/results.md the scores.
 """
 
 from ml_collections import ConfigDict

@@ -3,9 +3,12 @@
 import argparse
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from qdmr_jax.errors import InputError
+
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,6 +62,39 @@ def _membership(args: argparse.Namespace) -> tuple[str, int, int] | None:
     return flags
 
 
+def _start(config: "ConfigDict", workdir: Path) -> Path | None:
+    """The model that `train.start_from` names. A built-in config is trained first."""
+    from qdmr_jax.training.config_loading import first_stage
+    from qdmr_jax.training.workdir import FIRST_STAGE
+
+    if not (named := config.train.get("start_from")):
+        return None
+    if (earlier := first_stage(config)) is None:
+        return Path(named).expanduser()
+    _train(earlier, workdir / FIRST_STAGE)
+    return workdir / FIRST_STAGE
+
+
+def _train(config: "ConfigDict", workdir: Path) -> None:
+    from qdmr_jax.training import processes
+    from qdmr_jax.training.hsp_task import HspTask
+    from qdmr_jax.training.loop import train
+    from qdmr_jax.training.mesh import make_mesh
+    from qdmr_jax.training.transition_task import TransitionTask
+    from qdmr_jax.training.workdir import check_workdir
+
+    processes.on_lead(check_workdir, workdir, config)
+    mesh = make_mesh()
+    row_multiple = mesh.size * config.train.microbatches
+    task: HspTask | TransitionTask
+    if config.task == "hsp":
+        task = HspTask(config, row_multiple)
+    else:
+        task = TransitionTask(config, row_multiple, _start(config, workdir))
+    processes.check_alike("data files", task.data_fingerprint)
+    train(task, config, mesh, workdir)
+
+
 def run(args: argparse.Namespace) -> int:
     from qdmr_jax.training.config_loading import load_config
 
@@ -69,27 +105,13 @@ def run(args: argparse.Namespace) -> int:
     # These take seconds to import, which a mistake in the flags should not cost.
     from qdmr_jax.models.compilation import keep_compiled_programs
     from qdmr_jax.training import processes
-    from qdmr_jax.training.hsp_task import HspTask
-    from qdmr_jax.training.loop import train
-    from qdmr_jax.training.mesh import make_mesh
     from qdmr_jax.training.stop_signals import Stopped
-    from qdmr_jax.training.transition_task import TransitionTask
-    from qdmr_jax.training.workdir import check_workdir
 
     keep_compiled_programs()
     processes.join(processes.Membership(*membership) if membership else None)
     processes.check_alike("configs", config.to_dict())
-    processes.on_lead(check_workdir, workdir, config)
-    mesh = make_mesh()
-    tasks: dict[str, Any] = {
-        "transition": TransitionTask,
-        "seq2seq": TransitionTask,
-        "hsp": HspTask,
-    }
-    task = tasks[config.task](config, row_multiple=mesh.size * config.train.microbatches)
-    processes.check_alike("data files", task.data_fingerprint)
     try:
-        train(task, config, mesh, workdir)
+        _train(config, workdir)
     except Stopped as stop:
         return stop.exit_status
     if processes.is_lead():

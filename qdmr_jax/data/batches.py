@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,13 +22,22 @@ class PackedBatches(abc.ABC):
 
     A batch takes one example from each of `batch_size` bands of length. Its number of tokens then
     hardly varies, so a fixed shape wastes little. `sizes` is [examples, sequences of an example].
+    `repeats` says how often an epoch has each example, on average; the default is once.
     """
 
-    def __init__(self, sizes: np.ndarray, batch_size: int, seed: int, row_multiple: int) -> None:
+    def __init__(
+        self,
+        sizes: np.ndarray,
+        batch_size: int,
+        seed: int,
+        row_multiple: int,
+        repeats: Sequence[float] | None = None,
+    ) -> None:
         self._sizes = sizes
+        self._repeats = np.ones(len(sizes)) if repeats is None else np.array(repeats, float)
         self._batch_size, self._seed, self._row_multiple = batch_size, seed, row_multiple
         self._epoch = functools.lru_cache(maxsize=2)(self._plan_epoch)
-        self.steps_per_epoch = len(sizes) // batch_size
+        self.steps_per_epoch = int(math.fsum(self._repeats)) // batch_size
         self._sample = np.array([self._chosen(step) for step in range(_SAMPLED_STEPS)])
         # Attention costs more the wider a row is, so use as many as the longest example allows.
         most_rows = (sizes[self._sample].sum(axis=1).max(axis=0) // sizes.max(axis=0)).min()
@@ -42,10 +52,17 @@ class PackedBatches(abc.ABC):
         totals = sizes[self._sample].sum(axis=1).max(axis=0)
         return np.maximum(sizes.max(axis=0), totals * _PACKING_SLACK / self._rows)
 
+    def _members(self, epoch: int) -> np.ndarray:
+        """The epoch's example indices, each as often as its repeats, rounded up or down."""
+        random = np.random.default_rng([self._seed, 2, epoch])
+        order = random.permutation(len(self._sizes))
+        counts = np.diff(np.floor(self._repeats[order].cumsum() + random.random()), prepend=0)
+        return np.sort(order.repeat(counts.astype(int)))
+
     def _plan_epoch(self, epoch: int) -> np.ndarray:
         """Example indices, [steps, batch_size]. Those left over sit out this epoch."""
         random = np.random.default_rng([self._seed, 0, epoch])
-        chosen = random.permutation(len(self._sizes))[: self.steps_per_epoch * self._batch_size]
+        chosen = random.permutation(self._members(epoch))[: self.steps_per_epoch * self._batch_size]
         by_length = chosen[np.argsort(self._sizes[chosen].sum(axis=1), kind="stable")]
         return random.permuted(by_length.reshape(self._batch_size, -1), axis=1).T
 
@@ -85,9 +102,10 @@ class TransitionBatches(PackedBatches):
         batch_size: int,
         seed: int,
         row_multiple: int = 1,
+        repeats: Sequence[float] | None = None,
     ) -> None:
         sizes = np.array([[len(part) for part in example] for example in examples])
-        super().__init__(sizes[:, :2], batch_size, seed, row_multiple)
+        super().__init__(sizes[:, :2], batch_size, seed, row_multiple, repeats)
         self._examples, self._shared_tokens, self._own_tokens = examples, shared_tokens, sizes[:, 2]
         self._usual_own_tokens = self._least_widths(self._own_tokens) * _VOCABULARY_SLACK
 

@@ -9,7 +9,7 @@ import tensorflow_datasets as tfds
 from qdmr_jax.data import break_files
 from qdmr_jax.data.example import Example
 from qdmr_jax.data.prepared import Dataset, QuestionsBuilder, datasets_dir, load_prepared
-from qdmr_jax.data.tables import Row
+from qdmr_jax.data.tables import Row, read_rows
 from qdmr_jax.errors import InputError
 from qdmr_jax.qdmr.graph import Graph
 
@@ -34,11 +34,26 @@ def _example(question_id: str, question: str, decomposition: str) -> Example:
     return Example(question_id, question, Graph.from_text(decomposition))
 
 
-def load_break(level: str, data_dir: str | None) -> Dataset[Example]:
-    """Loads one level ("low" or "high") from `data_dir`, or else from the official archive."""
+def _files(level: str, data_dir: str | None) -> dict[str, Path]:
     if level not in break_files.LEVEL_FOLDERS:
         raise InputError(f"BREAK has no level {level!r}; choose low or high")
     folder = Path(data_dir) if data_dir else break_files.official_folder(datasets_dir())
-    files = break_files.find_files(folder.expanduser(), level)
+    return break_files.find_files(folder.expanduser(), level)
+
+
+def load_break(level: str, data_dir: str | None) -> Dataset[Example]:
+    """Loads one level ("low" or "high") from `data_dir`, or else from the official archive."""
+    files = _files(level, data_dir)
     builder = functools.partial(QdmrBreak, config=level)
     return load_prepared(f"{level}-v{QdmrBreak.VERSION}", builder, files, _example)
+
+
+def texts_beside(level: str, data_dir: str | None, name: str) -> list[str]:
+    """The questions or lines of a file that may lie beside the training file, named in any case."""
+    folder = _files(level, data_dir)["train"].parent
+    return [
+        (row.question_text or "").strip()
+        for path in sorted(folder.iterdir())
+        if path.name.lower() == name
+        for row in read_rows(path, ("question_text",))
+    ]

@@ -16,7 +16,13 @@ from qdmr_jax.errors import InputError
 from qdmr_jax.models.config import INTERACTIONS
 from qdmr_jax.models.precision import PRECISIONS
 from qdmr_jax.search.settings import SEARCHES
-from qdmr_jax.training.configs import VARIANTS, break_config, break_high_level_config, tiny_config
+from qdmr_jax.training.configs import (
+    REPEATED_GROUPS,
+    VARIANTS,
+    break_config,
+    break_high_level_config,
+    tiny_config,
+)
 from qdmr_jax.training.hsp_configs import cwq_hsp_config
 
 BUILT_IN = {
@@ -26,6 +32,15 @@ BUILT_IN = {
     "cwq_hsp": cwq_hsp_config,
 }
 _RECIPES = {"transition": break_config, "seq2seq": break_config, "hsp": cwq_hsp_config}
+
+# These say how a run is carried out, not what it learns.
+INCIDENTAL_KEYS = {
+    "data.dir",
+    "train.microbatches",
+    "train.shard_weights",
+    "train.log_every",
+    "train.checkpoint_every",
+}
 
 _Rule = tuple[Callable[[Any], bool], str]
 
@@ -42,10 +57,13 @@ def _is_chain(stages: Sequence[str]) -> bool:
 _POSITIVE: _Rule = (lambda value: 0 < value < math.inf, "above 0")
 _NOT_NEGATIVE: _Rule = (lambda value: 0 <= value < math.inf, "0 or more")
 _BELOW_ONE: _Rule = (lambda value: 0 <= value < 1, "at least 0 and below 1")
+_AT_MOST_100: _Rule = (lambda value: 0 <= value <= 100, "from 0 to 100")
 _RULES: dict[str, _Rule] = {
     "seed": (lambda value: 0 <= value < 2**32, "from 0 to 2**32 - 1"),
     "data.level": _one_of("low", "high"),
     "data.fraction": (lambda value: 0 < value <= 1, "above 0 and at most 1"),
+    "data.model_labelled": (lambda value: 0 <= value <= 200_000, "from 0 to 200,000"),
+    **{f"data.repeats.{group}": _AT_MOST_100 for group in REPEATED_GROUPS},
     "model.interaction": _one_of(*INTERACTIONS),
     "model.lexicon_min_count": _POSITIVE,
     "model.lora_rank": _NOT_NEGATIVE,
@@ -80,6 +98,7 @@ _RULES: dict[str, _Rule] = {
 # With their types, which a ConfigDict forgets when a key is set to None.
 _OPTIONAL: dict[str, type] = {
     **dict.fromkeys(("data.dir", "data.glove", "model.backbone", "model.revision"), str),
+    "train.start_from": str,
     **dict.fromkeys(("train.max_steps", "eval.every", "eval.max_examples", "eval.patience"), int),
 }
 
@@ -171,3 +190,13 @@ def load_config(spec: str, overrides: Mapping[str, str] | None = None) -> Config
             f"it must be a multiple of model.heads, {config.model.heads}"
         )
     return config
+
+
+def first_stage(config: ConfigDict) -> ConfigDict | None:
+    """The built-in config that `train.start_from` names, for this run's model and rows."""
+    if config.train.start_from.partition(":")[0] not in BUILT_IN:
+        return None
+    keys = flatten(config.to_dict())
+    shared = {key for key in keys if key.startswith("model.")} - {"model.dropout"}
+    shared |= {"task", "seed", "data.level", "data.fraction", "eval.split", *INCIDENTAL_KEYS}
+    return load_config(config.train.start_from, {key: str(keys[key]) for key in sorted(shared)})

@@ -9,8 +9,22 @@ from ml_collections.config_dict import placeholder
 
 from qdmr_jax.errors import InputError
 
+REPEATED_GROUPS = (
+    *("academic", "atis", "clevr", "comqa", "cwq", "drop", "geo", "hotpot", "nlvr2", "spider"),
+    "prerelease",
+)
+
 _LORA = {"model.lora_rank": 32, "train.learning_rate": 7e-4}
 _HOLDOUT = {"eval.split": "holdout"}
+_FIRST_STAGE = {**_LORA, **_HOLDOUT, "train.max_steps": 900, "eval.every": 900}
+# Brings our partial training set, half of it from ATIS and Spider, near to BREAK's own mix.
+_REBALANCED = {
+    "data.model_labelled": 11_000,
+    "data.repeats.prerelease": 0.0,
+    "data.repeats.clevr": 2.0,
+    **{f"data.repeats.{source}": 0.4 for source in ("academic", "atis", "geo", "spider")},
+    **{f"data.repeats.{source}": 4.0 for source in ("comqa", "cwq", "drop", "nlvr2")},
+}
 
 VARIANTS: dict[str, Mapping[str, Any]] = {
     "lora": _LORA,
@@ -25,11 +39,13 @@ VARIANTS: dict[str, Mapping[str, Any]] = {
     "no_pointer": {"model.pointer": False},
     "full_vocabulary": {"model.full_vocabulary": True},
     "holdout": _HOLDOUT,
-    "shipped": {**_LORA, **_HOLDOUT, "train.max_steps": 900, "eval.every": 900},
+    "rebalanced": _REBALANCED,
+    "first_stage": _FIRST_STAGE,
+    "shipped": _FIRST_STAGE,
 }
 _HIGH_LEVEL_VARIANTS = VARIANTS | {
     "shipped": {
-        **VARIANTS["shipped"],
+        **_FIRST_STAGE,
         "model.dropout": 0.0,
         "train.max_steps": 500,
         "eval.every": 500,
@@ -72,7 +88,7 @@ def loop_config(task: str) -> ConfigDict:
 
 def _paper_recipe() -> ConfigDict:
     config = loop_config("transition")
-    config.data.level = "low"
+    config.data.update(level="low", model_labelled=0, repeats=dict.fromkeys(REPEATED_GROUPS, 1.0))
     config.model.update(
         backbone="facebook/bart-base",
         revision=placeholder(str),
@@ -82,7 +98,7 @@ def _paper_recipe() -> ConfigDict:
         lexicon_min_count=5,
         lora_rank=0,
     )
-    config.train.backbone_learning_rate = 2e-5
+    config.train.update(backbone_learning_rate=2e-5, start_from=placeholder(str))
     config.eval.split = "dev"
     return config.lock()
 

@@ -51,7 +51,7 @@ class HspTask:
         self._model = self._untrained_model(train)
         self._glove = self._read_glove()
         self._examples = self._encode(train)
-        check_enough(self._examples, config)
+        check_enough(len(self._examples), config)
         self._batches = HspBatches(
             self._examples, config.train.batch_size, config.seed, row_multiple
         )

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from qdmr_jax.errors import InputError
+from qdmr_jax.training.config_loading import INCIDENTAL_KEYS
 from qdmr_jax.training.metrics_log import read_metrics
 from qdmr_jax.training.progress import newest_progress
-from qdmr_jax.training.workdir import INCIDENTAL_KEYS, stored_config, stored_fingerprint
+from qdmr_jax.training.workdir import stored_config, stored_fingerprint
 
 logger = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """What the training loop needs to know of a model and its data, and what all tasks share."""
 
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -47,6 +47,8 @@ def provenance(config: ConfigDict, data_fingerprint: str, training_rows: int) ->
     del recipe["data"]["dir"]  # means nothing on another machine; the fingerprint does
     if glove := recipe["data"].get("glove"):
         recipe["data"]["glove"] = Path(glove).name
+    if start := recipe["train"].get("start_from"):
+        recipe["train"]["start_from"] = Path(start).name
     return {
         "qdmr_jax": __version__,
         "data_fingerprint": data_fingerprint,
@@ -55,10 +57,10 @@ def provenance(config: ConfigDict, data_fingerprint: str, training_rows: int) ->
     }
 
 
-def check_enough(examples: Sized, config: ConfigDict) -> None:
-    if len(examples) < config.train.batch_size:
+def check_enough(examples: int, config: ConfigDict) -> None:
+    if examples < config.train.batch_size:
         raise InputError(
-            f"there are only {len(examples)} training examples; lower --config.train.batch_size"
+            f"there are only {examples} training examples; lower --config.train.batch_size"
         )
 
 

@@ -35,8 +35,10 @@ from qdmr_jax.models.params import Params, initial_params, is_backbone, variable
 from qdmr_jax.models.precision import operand_type
 from qdmr_jax.qdmr.lexicon import constant_lexicon
 from qdmr_jax.training.backbones import choose_backbone
+from qdmr_jax.training.mixture import Mixture, mix
 from qdmr_jax.training.processes import share_out
 from qdmr_jax.training.task import check_enough, parse_to_validate, provenance
+from qdmr_jax.training.warm_start import earlier_params
 
 logger = logging.getLogger(__name__)
 
@@ -50,8 +52,8 @@ def _split(
     """The examples to train on, those to validate on, and a weight for each of those."""
     train, validation = list(data.train), list(data.dev)
     if config.eval.split == "holdout":
-        mix = collections.Counter(example.source for example in validation)
-        train, validation, weights = split_holdout(train, mix)
+        sources = collections.Counter(example.source for example in validation)
+        train, validation, weights = split_holdout(train, sources)
     else:
         random.Random(0).shuffle(validation)  # the file is sorted by source
         weights = [1.0] * len(validation)
@@ -67,21 +69,24 @@ def _split(
 class TransitionTask:
     selection_metric = "logical_form_em"
 
-    def __init__(self, config: ConfigDict, row_multiple: int) -> None:
-        self._config = config
+    def __init__(self, config: ConfigDict, row_multiple: int, start: Path | None = None) -> None:
+        """`start` is the model whose weights the run begins with."""
+        self._config, self._start = config, start
         data = load_break(config.data.level, config.data.dir)
         train, self._validation, self._weights = _split(data, config)
-        self.data_fingerprint = data.fingerprint
-        self._model = self._untrained_model(train, data)
+        mixture = mix(train, data, config)
+        self.data_fingerprint = mixture.fingerprint
+        self._model = self._untrained_model(train, mixture)
         self._codec, self._vocabulary = self._model.codec_and_vocabulary()
-        encoded = self._encode(train)
-        check_enough(encoded, config)
+        encoded, repeats = self._encode(mixture)
+        check_enough(int(math.fsum(repeats)), config)
         self._batches = TransitionBatches(
             encoded,
             self._vocabulary.shared_tokens,
             config.train.batch_size,
             config.seed,
             row_multiple,
+            repeats,
         )
         self.steps_per_epoch = self._batches.steps_per_epoch
         is_full_set = len(train) + data.skipped["train"] == _PAPER_ROWS
@@ -89,11 +94,11 @@ class TransitionTask:
             ""
             if is_full_set or config.data.level == "high"  # the paper has only the low level
             else (
-                f" (from {len(encoded):,} training rows, so not comparable with the paper's scores)"
+                f" (from {len(train):,} training rows, so not comparable with the paper's scores)"
             )
         )
 
-    def _untrained_model(self, train: Sequence[Example], data: Dataset[Example]) -> TransitionModel:
+    def _untrained_model(self, train: Sequence[Example], mixture: Mixture) -> TransitionModel:
         options = self._config.model
         backbone, bart, tokenizer = choose_backbone(options, train)
         lexicon = None
@@ -105,16 +110,16 @@ class TransitionTask:
             "dropout": options.dropout,
             "dtype": operand_type(options.precision),
         }
-        origin = provenance(self._config, data.fingerprint, len(train))
+        origin = provenance(self._config, mixture.fingerprint, mixture.real_rows)
         if self._config.task == BaselineModel.KIND:
             plain = BaselineConfig(bart, end_token=Codec(tokenizer).end_token, **shared)
             return BaselineModel(plain, backbone, tokenizer, lexicon, provenance=origin)
         architecture = ModelConfig(bart, options.interaction, options.pointer, **shared)
         return TransitionModel(architecture, backbone, tokenizer, lexicon, provenance=origin)
 
-    def _encode(self, examples: Sequence[Example]) -> list[EncodedExample]:
-        encoded, with_unknown_words = [], 0
-        for example in examples:
+    def _encode(self, mixture: Mixture) -> tuple[list[EncodedExample], list[float]]:
+        encoded, repeats, with_unknown_words = [], [], 0
+        for example, times in mixture.rows:
             question, graph = example.question, example.graph
             try:
                 tokens = self._codec.encode_question(question), self._codec.encode_graph(graph)
@@ -122,20 +127,25 @@ class TransitionTask:
                 logger.warning("Skipped train row %r: %s", example.question_id, error)
                 continue
             encoded.append(EncodedExample(*tokens, self._vocabulary.own_tokens(question, graph)))
+            repeats.append(times)
             with_unknown_words += bool(self._vocabulary.unknown_words(question, graph))
         logger.info(
             "Training on %d examples, of which %d use words outside their question's vocabulary; "
             "skipped %d that are too long",
             len(encoded),
             with_unknown_words,
-            len(examples) - len(encoded),
+            len(mixture.rows) - len(encoded),
         )
-        return encoded
+        return encoded, repeats
 
     def describe(self, workdir: Path) -> None:
         self._model.describe(workdir)
 
     def initial_params(self) -> tuple[Params, Params]:
+        trained, frozen = self._fresh_params()
+        return earlier_params(self._start, self._model, trained) if self._start else trained, frozen
+
+    def _fresh_params(self) -> tuple[Params, Params]:
         config, backbone = self._model.config, self._model.backbone
         params = initial_params(config, backbone, self._codec, self._config.seed)
         if not config.lora_rank or backbone is None:  # random weights must be trained and stored

@@ -14,22 +14,15 @@ from ml_collections import ConfigDict
 from qdmr_jax.data.output import atomic_text
 from qdmr_jax.errors import InputError
 from qdmr_jax.inference.model_folder import DESCRIPTION, TOKENIZER, WEIGHTS
-from qdmr_jax.training.config_loading import flatten
+from qdmr_jax.training.config_loading import INCIDENTAL_KEYS, flatten
 from qdmr_jax.training.metrics_log import METRICS, read_metrics
 from qdmr_jax.training.progress import CHECKPOINTS, saved_steps
 from qdmr_jax.training.task import Task
 
 CONFIG = "config.json"
+FIRST_STAGE = "start"
 _LOCK = ".lock"
 
-# These say how a run is carried out, not what it learns.
-INCIDENTAL_KEYS = {
-    "data.dir",
-    "train.microbatches",
-    "train.shard_weights",
-    "train.log_every",
-    "train.checkpoint_every",
-}
 # A resumed run may differ in these and still be the same model on the same data.
 _MAY_CHANGE = INCIDENTAL_KEYS | {
     "model.precision",
@@ -105,6 +98,8 @@ def lock_workdir(workdir: Path, held: contextlib.ExitStack) -> None:
 
 
 def is_in_use(workdir: Path) -> bool:
+    if (workdir / FIRST_STAGE).is_dir() and is_in_use(workdir / FIRST_STAGE):
+        return True
     if not (workdir / _LOCK).exists():
         return False
     try:

@@ -5,8 +5,7 @@ import pytest
 
 from qdmr_jax import Parser
 from qdmr_jax.inference.loading import shipped_model
-from qdmr_jax.training.config_loading import flatten, load_config
-from qdmr_jax.training.workdir import INCIDENTAL_KEYS
+from qdmr_jax.training.config_loading import INCIDENTAL_KEYS, flatten, load_config
 
 
 @pytest.mark.parametrize(("level", "config"), [("low", "break"), ("high", "break_high_level")])

@@ -1,3 +1,5 @@
+import collections
+
 import jax
 import numpy as np
 import pytest
@@ -9,14 +11,14 @@ from qdmr_jax.data.symbols import END, FIRST_TOKEN
 SHARED = [0, 1]
 
 
-def make_batches(row_multiple=1, seed=0):
+def make_batches(row_multiple=1, seed=0, repeats=None):
     """100 examples of many lengths. Each question repeats its example's number."""
     lengths = np.random.default_rng(0).integers(2, 30, (100, 2))
     examples = [
         EncodedExample([number] * question, [FIRST_TOKEN + 2] * graph + [END], [2])
         for number, (question, graph) in enumerate(lengths.tolist())
     ]
-    return TransitionBatches(examples, SHARED, 16, seed, row_multiple)
+    return TransitionBatches(examples, SHARED, 16, seed, row_multiple, repeats)
 
 
 def keys_by_example(batch):
@@ -54,3 +56,17 @@ def test_the_global_batch_is_the_same_on_any_number_of_devices(devices):
     assert keys_by_example(whole) == keys_by_example(make_batches().at(3))
     shares = [batches.at(3, share, 2) for share in (0, 1)]
     np.testing.assert_equal(jax.tree.map(lambda *rows: np.concatenate(rows), *shares), whole)
+
+
+def test_an_epoch_has_each_example_as_often_as_it_is_repeated():
+    batches = make_batches(repeats=[3] * 20 + [0.25] * 80)
+    assert batches.steps_per_epoch == 5
+    seen = set()
+    for start in range(0, 150, 5):
+        counts = collections.Counter(
+            number for batch in batches.between(start, start + 5) for number in examples_in(batch)
+        )
+        assert [counts[number] for number in range(20)] == [3] * 20
+        assert len(counts) == 40
+        seen.update(counts)
+    assert len(seen) == 100  # each epoch takes another quarter

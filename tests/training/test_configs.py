@@ -67,7 +67,8 @@ def test_a_broken_config_file_is_one_line(source, cause, tmp_path, capsys):
 
 def test_the_docs_name_every_key_and_variant():
     page = (ROOT / "docs" / "training.md").read_text()
-    names = [*flatten(load_config("break").to_dict()), *VARIANTS]
+    keys = flatten(load_config("break").to_dict())
+    names = [*(key.removeprefix("data.repeats.") for key in keys), *VARIANTS]
     assert [name for name in names if f"`{name}`" not in page] == []
 
 
