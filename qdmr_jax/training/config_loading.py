@@ -159,8 +159,9 @@ def _override(config: ConfigDict, key: str, text: str) -> None:
     section, _, name = key.rpartition(".")
     parent = config[section] if section else config
     kind = _OPTIONAL.get(key) or parent.get_type(name)
+    clears = text.lower() == "none" and key != "model.interaction"  # one of whose values it is
     try:
-        value = None if text.lower() == "none" else _READERS.get(kind, kind)(text)
+        value = None if clears else _READERS.get(kind, kind)(text)
     except (KeyError, ValueError):
         raise InputError(f"--config.{key} must be of type {kind.__name__}, not {text!r}") from None
     parent[name] = value

@@ -143,3 +143,7 @@ def test_a_key_that_is_unset_can_be_given(spec):
     unset = [key for key, value in flatten(load_config(spec).to_dict()).items() if value is None]
     given = flatten(load_config(spec, dict.fromkeys(unset, "3")).to_dict())
     assert {str(given[key]) for key in unset} == {"3"}
+
+
+def test_none_is_a_kind_of_interaction():
+    assert load_config("break", {"model.interaction": "none"}).model.interaction == "none"
