@@ -41,7 +41,14 @@ VARIANTS: dict[str, Mapping[str, Any]] = {
     "holdout": _HOLDOUT,
     "rebalanced": _REBALANCED,
     "first_stage": _FIRST_STAGE,
-    "shipped": _FIRST_STAGE,
+    "shipped": {
+        **_FIRST_STAGE,
+        **_REBALANCED,
+        "train.start_from": "break:first_stage",
+        "model.dropout": 0.0,
+        "train.max_steps": 1260,
+        "eval.every": 1260,
+    },
 }
 _HIGH_LEVEL_VARIANTS = VARIANTS | {
     "shipped": {
