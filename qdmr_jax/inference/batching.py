@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from qdmr_jax.data.packing import Packed, pack_sequences
+from qdmr_jax.data.packing import Packed, pack_sequences, round_up
 from qdmr_jax.data.symbols import FIRST_TOKEN, Codec
 from qdmr_jax.data.vocabulary import UNREACHABLE, Trie, Vocabulary
 from qdmr_jax.inference.programs import Questions
@@ -59,13 +59,14 @@ class Shape(NamedTuple):
     questions: int
     rows: int  # of packed question tokens
     width: int
-    table: int  # distinct output tokens; doubled for a batch that has more
+    table: int  # distinct output tokens; grown for a batch that has more
     slots: int
     chunk: int
 
 
 SINGLE = Shape(questions=1, rows=1, width=48, table=512, slots=1024, chunk=4)
 _ANY_QUESTION = MAX_QUESTION_TOKENS + 2
+_LARGEST_GROWTH = 3072
 
 
 def batch_shape(settings: Settings) -> Shape:
@@ -94,8 +95,10 @@ def group_by_length(requests: Sequence[Request], shape: Shape) -> Iterator[list[
         yield rows
 
 
-def _doubled_to_fit(size: int, start: int) -> int:
-    return start << max(0, (size - 1) // start).bit_length()
+def _grown_to_fit(size: int, start: int) -> int:
+    """One of few sizes. Doubling all the way would pad the full vocabulary to twice its size."""
+    doubled = start << max(0, (size - 1) // start).bit_length()
+    return max(start, min(doubled, round_up(size, _LARGEST_GROWTH)))
 
 
 def _stack(arrays: Sequence[Any], shape: tuple[int, int], padding: int) -> Any:
@@ -117,16 +120,17 @@ def to_arrays(rows: Sequence[Sequence[Request]], shape: Shape) -> tuple[Packed, 
     (lengths,) = _stack([list(map(len, slots))], (1, shape.questions), 0)
 
     tries = [request.trie for request in requests]
-    nodes = (shape.questions, _doubled_to_fit(max(len(trie.token) for trie in tries), 384))
+    nodes = (shape.questions, _grown_to_fit(max(len(trie.token) for trie in tries), 384))
     paddings = Trie(token=0, parent=UNREACHABLE, ends_word=False, in_softmax=False)
     trie: Trie[Any] = Trie._make(
         map(_stack, zip(*tries, strict=True), [nodes] * len(paddings), paddings)
     )
-    tokens, column = np.unique(trie.token, return_inverse=True)
+    is_used = np.bincount(trie.token.ravel()) > 0  # np.unique would sort millions of entries
+    tokens, column = np.flatnonzero(is_used), (is_used.cumsum() - 1)[trie.token]
     forced = _stack([r.forced for r in requests], (shape.questions, MAX_GRAPH_TOKENS), FREE)
     return packed, Questions(
         span=Span(_stack(slots, (shape.questions, shape.width), 0), lengths),
         grammar=Grammar(trie, forced),
-        tokens=_stack([tokens], (1, _doubled_to_fit(len(tokens), shape.table)), 0)[0],
-        column=_stack(list(column.reshape(nodes)), nodes, 0),
+        tokens=_stack([tokens], (1, _grown_to_fit(len(tokens), shape.table)), 0)[0],
+        column=_stack(list(column), nodes, 0),
     )
