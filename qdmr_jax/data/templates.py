@@ -57,7 +57,7 @@ class Templates:
         return self.fill(question, steps, chance)
 
 
-def _words(question: str) -> tuple[str, ...]:
+def words_of(question: str) -> tuple[str, ...]:
     return tuple(re.findall(r"\w+", question.lower()))
 
 
@@ -66,17 +66,17 @@ def model_labelled(count: int, known_questions: Iterable[str]) -> list[Example]:
 
     Short questions are easily made twice, so the known ones must include all of dev and test.
     """
-    taken = set(map(_words, known_questions))
+    taken = set(map(words_of, known_questions))
     files = {name: Templates.read(FOLDER / f"{name}.toml") for name in SHARES}
     chance = random.Random(0)  # runs that differ in their seed have the same data
     examples = []
     for name in chance.choices(list(SHARES), list(SHARES.values()), k=count):
         for _ in range(_MAX_REPEATED_DRAWS):
             question, graph = files[name].draw(chance)
-            if _words(question) not in taken:
+            if words_of(question) not in taken:
                 break
         else:
             raise InputError("the templates have run out; lower --config.data.model_labelled")
-        taken.add(_words(question))
+        taken.add(words_of(question))
         examples.append(Example(f"{files[name].source}_model_{len(examples)}", question, graph))
     return examples
