@@ -69,7 +69,7 @@ def model_labelled(count: int, known_questions: Iterable[str]) -> list[Example]:
     taken = set(map(words_of, known_questions))
     files = {name: Templates.read(FOLDER / f"{name}.toml") for name in SHARES}
     chance = random.Random(0)  # runs that differ in their seed have the same data
-    examples = []
+    examples: list[Example] = []
     for name in chance.choices(list(SHARES), list(SHARES.values()), k=count):
         for _ in range(_MAX_REPEATED_DRAWS):
             question, graph = files[name].draw(chance)
