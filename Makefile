@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 .PHONY: demo test lint benchmark
 
 demo: $(VENV)/has-base
-	$(BIN)/qdmr-jax parse "What is the color of the largest metal cube?"
+	$(BIN)/qdmr-jax parse "Which state has the most rivers?"
 
 test: $(VENV)/has-test
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)

@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 
 from qdmr_jax.cli.main import main as qdmr_jax
 
-QUESTION = "What is the color of the largest metal cube?"
+QUESTION = "Which state has the most rivers?"
 SCREENSHOT = Path(__file__).parent.parent / "docs" / "explain.png"
 
 

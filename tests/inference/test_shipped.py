@@ -27,5 +27,10 @@ def test_a_shipped_model_is_small_and_its_config_still_means_the_same_run(level,
 def test_a_shipped_model_parses_with_a_calibrated_confidence(bart_base, level, question, expected):
     result = Parser.load(level=level).parse(question)
     assert [step.text.lower() for step in result.steps] == expected.lower().split(" ;")
-    # Many graphs share a logical form, so one is right more often than it is likely.
-    assert math.exp(result.log_prob) + 0.05 < result.confidence < 1
+    stored = json.loads((shipped_model(level) / "model.json").read_bytes())["provenance"]
+    fit = stored["validation"]
+    slope, intercept = fit["calibration_slope"], fit["calibration_intercept"]
+    probability = math.exp(result.log_prob)
+    odds = math.exp(intercept) * (probability / (1 - probability)) ** slope
+    assert result.confidence == pytest.approx(odds / (1 + odds), abs=1e-3)
+    assert abs(result.confidence - probability) > 0.05
