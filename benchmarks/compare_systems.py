@@ -64,6 +64,15 @@ def print_differences(systems: dict[str, np.ndarray]) -> None:
             print(f"{name} less {baseline}", *cells, sep=" | ")
 
 
+def print_gain_by_length(systems: dict[str, np.ndarray], lengths: np.ndarray) -> None:
+    print("\nsteps | rows | LF-EM of ours-fast less bart-flat")
+    gains = (systems["ours-fast"] - systems["bart-flat"])[:, -1:]
+    bands = {"1-3": lengths <= 3, "4-6": (lengths > 3) & (lengths <= 6), "7 or more": lengths > 6}
+    for name, rows in bands.items():
+        [(low, high)] = bootstrap_intervals(gains[rows])
+        print(f"{name} | {rows.sum()} | {gains[rows].mean():+.1f} ({low:+.1f} to {high:+.1f})")
+
+
 def plot_by_length(systems: dict[str, np.ndarray], lengths: np.ndarray, picture: Path) -> None:
     groups, ticks = lengths.clip(SHORTEST, LONGEST), range(SHORTEST, LONGEST + 1)
     figure = Figure(figsize=(6.4, 3.4), layout="constrained")
@@ -94,6 +103,7 @@ def main() -> None:
     print_differences(systems)
     if args.plot:
         lengths = np.array([(row.decomposition or "").count(";") + 1 for row in gold])
+        print_gain_by_length(systems, lengths)
         plot_by_length(systems, lengths, args.plot)
 
 
