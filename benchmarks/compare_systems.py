@@ -19,13 +19,15 @@ from qdmr_jax.metrics.uncertainty import bootstrap_intervals, paired_p_values
 
 VERDICTS = Path(__file__).parent / "verdicts"
 METRICS = {"exact_match": "EM", "normalized_exact_match": "NormEM", "logical_form_em": "LF-EM"}
-# Any other system is an ablation, and is paired with ours-greedy.
+# Any other system, GROUP-NAME, is paired with GROUP-control.
 BASELINES = {
     "bart-greedy": [],
     "bart-flat": ["bart-greedy"],
     "ours-greedy": ["bart-greedy"],
     "ours-flat": ["ours-greedy", "bart-flat"],
     "ours-fast": ["ours-greedy", "ours-flat", "bart-flat"],
+    "ablation-control": ["ours-greedy"],  # one recipe at two precisions
+    "recipe-control": [],
 }
 PLOTTED = {"bart-flat": "BART, beam 5", "ours-greedy": "ours, greedy", "ours-fast": "ours, 5 x 5"}
 SHORTEST, LONGEST = 2, 10  # few golds lie beyond, so they join these groups
@@ -53,10 +55,14 @@ def print_scores(systems: dict[str, np.ndarray]) -> None:
         print(name, *("{:.1f} ({:.1f}-{:.1f})".format(*column) for column in columns), sep=" | ")
 
 
+def baselines_of(name: str) -> list[str]:
+    return BASELINES.get(name, [f"{name.partition('-')[0]}-control"])
+
+
 def print_differences(systems: dict[str, np.ndarray]) -> None:
     print("\ndifference", *METRICS.values(), sep=" | ")
     for name, scores in systems.items():
-        for baseline in filter(systems.__contains__, BASELINES.get(name, ["ours-greedy"])):
+        for baseline in filter(systems.__contains__, baselines_of(name)):
             gains = scores - systems[baseline]
             tests = *bootstrap_intervals(gains).T, paired_p_values(gains)
             columns = zip(gains.mean(axis=0), *tests, strict=True)
