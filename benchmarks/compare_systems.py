@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from qdmr_jax.data.tables import read_rows
+from qdmr_jax.io.tables import read_rows
 from qdmr_jax.metrics.uncertainty import bootstrap_intervals, paired_p_values
 
 VERDICTS = Path(__file__).parent / "verdicts"

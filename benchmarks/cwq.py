@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from qdmr_jax.cwq.representations import gold_representations, words
-from qdmr_jax.cwq.sparql import normalise, restore
-from qdmr_jax.data.tables import read_rows
+from qdmr_jax.io.tables import read_rows
 from qdmr_jax.metrics.uncertainty import bootstrap_intervals
+from qdmr_jax.tasks.cwq.representations import gold_representations, words
+from qdmr_jax.tasks.cwq.sparql import normalise, restore
 
 
 def nearest(train: str, questions: str) -> None:
@@ -55,9 +55,9 @@ def well_formed(*paths: str) -> None:
 
 def stages(folder: str, gold_file: str) -> None:
     """How often each stage is exactly right, when the first few are given their gold text."""
-    from qdmr_jax.inference.hsp_engine import Chain, HspEngine
-    from qdmr_jax.inference.hsp_model import HspModel
-    from qdmr_jax.inference.loading import load_model
+    from qdmr_jax.models.hsp.decoding import Chain, HspEngine
+    from qdmr_jax.models.hsp.family import HspModel
+    from qdmr_jax.models.loading import load_model
     from qdmr_jax.search.settings import search_settings
 
     model = load_model(Path(folder))

@@ -5,8 +5,8 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 
-from qdmr_jax.data.example import Example
-from qdmr_jax.qdmr.graph import Graph
+from qdmr_jax.tasks.qdmr.example import Example
+from qdmr_jax.tasks.qdmr.graph import Graph
 
 # An entity is a step that refers to nothing. An attribute filters one step, or is read from it.
 _PHRASES = {

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from qdmr_jax import Decomposition, metrics
-from qdmr_jax.data.break_dataset import load_break
-from qdmr_jax.data.example import Example
-from qdmr_jax.data.holdout import split_holdout
 from qdmr_jax.metrics.uncertainty import bootstrap_intervals, paired_p_values
+from qdmr_jax.tasks.qdmr.dataset import load_break
+from qdmr_jax.tasks.qdmr.example import Example
+from qdmr_jax.tasks.subsets import split_holdout
 
 METRICS = ("EM", "NormEM", "LF-EM")
 

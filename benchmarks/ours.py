@@ -12,8 +12,8 @@ from workload import Setup, seconds
 
 from qdmr_jax import Parser
 from qdmr_jax.cli.main import main
-from qdmr_jax.inference.transition_engine import TransitionEngine
-from qdmr_jax.models.precision import operand_type, product
+from qdmr_jax.layers.matmul import operand_type, product
+from qdmr_jax.models.transition.decoding import TransitionEngine
 
 _HEADS = 2 * 768**2 / 1e9  # GFLOP for a token in one square matrix of the decider's own
 _QUESTION = workload.QUESTION_TOKENS * (workload.QUESTION_TOKEN + 3 * _HEADS)

@@ -123,8 +123,8 @@ def ctranslate2_singly(setup: Setup, beams: str) -> dict[str, float]:
 
 def make_random_backbone(setup: Setup) -> dict[str, float]:
     """BART-base's shape, with a tokenizer learnt from the training rows."""
-    from qdmr_jax.data.break_dataset import load_break
-    from qdmr_jax.training.backbones import learn_tokenizer
+    from qdmr_jax.backbones.choice import learn_tokenizer
+    from qdmr_jax.tasks.qdmr.dataset import load_break
 
     sizes = {"layers": 6, "attention_heads": 12, "ffn_dim": 3072}
     both: Any = {

@@ -24,20 +24,20 @@ from jaxtyping import Array
 from ml_collections import ConfigDict
 
 from qdmr_jax import Decomposition
+from qdmr_jax.batching.packing import Batch, EncodedExample
 from qdmr_jax.cli.allocator import keep_freed_memory
-from qdmr_jax.data.break_dataset import load_break, texts_beside
-from qdmr_jax.data.example import Example
-from qdmr_jax.data.packing import Batch, EncodedExample
-from qdmr_jax.data.templates import words_of
-from qdmr_jax.models.attention import MASKED
-from qdmr_jax.models.compilation import keep_compiled_programs
-from qdmr_jax.models.decider import Decider, summed_loss
-from qdmr_jax.models.params import Params, variables
+from qdmr_jax.layers.attention import MASKED
+from qdmr_jax.layers.compilation import keep_compiled_programs
+from qdmr_jax.models.transition.decider import Decider, summed_loss
+from qdmr_jax.models.transition.params import Params, variables
+from qdmr_jax.tasks.qdmr.dataset import load_break, texts_beside
+from qdmr_jax.tasks.qdmr.example import Example
+from qdmr_jax.tasks.qdmr.mixture import Mixture
+from qdmr_jax.tasks.qdmr.model_labelled import words_of
 from qdmr_jax.training.config_loading import load_config
 from qdmr_jax.training.configs import VARIANTS
 from qdmr_jax.training.loop import train
 from qdmr_jax.training.mesh import make_mesh
-from qdmr_jax.training.mixture import Mixture
 from qdmr_jax.training.task import parse_to_validate
 from qdmr_jax.training.transition_task import TransitionTask
 

@@ -18,7 +18,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from qdmr_jax.data.tables import read_rows
+from qdmr_jax.io.tables import read_rows
 from qdmr_jax.metrics.scoring import METRICS
 
 PROGRAM = "import sys; from qdmr_jax.cli.main import main; sys.exit(main())"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from qdmr_jax.data.tables import read_rows
+from qdmr_jax.io.tables import read_rows
 
 BATCH_SIZE = 32
 TRAINING_STEPS = 12

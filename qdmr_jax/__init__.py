@@ -6,10 +6,10 @@ The names here and in `qdmr_jax.metrics` are the public interface. Other modules
 from typing import TYPE_CHECKING, Any
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.results import Decomposition, SemanticParse, Step
+from qdmr_jax.outputs import Decomposition, SemanticParse, Step
 
 if TYPE_CHECKING:
-    from qdmr_jax.inference.parser import Parser
+    from qdmr_jax.parser import Parser
 
 __version__ = "0.1.0"
 __all__ = ["Decomposition", "InputError", "Parser", "SemanticParse", "Step"]
@@ -18,6 +18,6 @@ __all__ = ["Decomposition", "InputError", "Parser", "SemanticParse", "Step"]
 def __getattr__(name: str) -> Any:
     if name != "Parser":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from qdmr_jax.inference.parser import Parser  # loads JAX, which scoring must not
+    from qdmr_jax.parser import Parser  # loads JAX, which scoring must not
 
     return Parser

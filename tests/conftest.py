@@ -20,8 +20,8 @@ def shared_data():
 @pytest.fixture(scope="session")
 def bart_base():
     """The real backbone, from the Hub or its local cache."""
+    from qdmr_jax.backbones.pretrained import Backbone
     from qdmr_jax.errors import InputError
-    from qdmr_jax.models.pretrained import Backbone
 
     backbone = Backbone("facebook/bart-base", "aadd2ab0ae0c8268c7c9693540e9904811f36177")
     try:

@@ -5,9 +5,9 @@ import functools
 import jax
 import numpy as np
 
-from qdmr_jax.data.packing import EncodedExample, Widths, pack_batch
-from qdmr_jax.models.baseline import network_for
-from qdmr_jax.models.params import variables
+from qdmr_jax.batching.packing import EncodedExample, Widths, pack_batch
+from qdmr_jax.models.bart_seq2seq.network import network_for
+from qdmr_jax.models.transition.params import variables
 
 
 def batch_of(model, rows, widths=(64, 64, 320), keys=None):

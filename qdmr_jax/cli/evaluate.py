@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from qdmr_jax.cli.score_tables import report
-from qdmr_jax.cwq.representations import DR, LF, SR, gold_representations, split_parts
-from qdmr_jax.data.output import CsvWriter, atomic_text
-from qdmr_jax.data.tables import Row, read_rows
 from qdmr_jax.errors import InputError
-from qdmr_jax.metrics import cwq_scores
-from qdmr_jax.metrics.cwq_evaluation import CwqEvaluation, applicable_metrics
-from qdmr_jax.metrics.evaluation import BreakEvaluation, Evaluation
+from qdmr_jax.io.output import CsvWriter, atomic_text
+from qdmr_jax.io.tables import Row, read_rows
 from qdmr_jax.metrics.pairing import Entry, paired
 from qdmr_jax.metrics.scoring import METRICS, NEED_QUESTION
-from qdmr_jax.metrics.summary import BREAKDOWNS
+from qdmr_jax.tasks.cwq import scores as cwq_scores
+from qdmr_jax.tasks.cwq.evaluation import CwqEvaluation, applicable_metrics
+from qdmr_jax.tasks.cwq.representations import DR, LF, SR, gold_representations, split_parts
+from qdmr_jax.tasks.qdmr.evaluation import BreakEvaluation, Evaluation
+from qdmr_jax.tasks.qdmr.summary import BREAKDOWNS
 
 _CWQ_BREAKDOWNS = ("type",)
 

@@ -4,10 +4,10 @@ import argparse
 import logging
 
 from qdmr_jax.cli.parse import add_model_arguments
-from qdmr_jax.data.output import atomic_text
 from qdmr_jax.errors import InputError
-from qdmr_jax.qdmr.graph import Graph
+from qdmr_jax.io.output import atomic_text
 from qdmr_jax.search.settings import search_settings
+from qdmr_jax.tasks.qdmr.graph import Graph
 
 logger = logging.getLogger(__name__)
 
@@ -40,10 +40,10 @@ def run(args: argparse.Namespace) -> int:
     with atomic_text(args.output) as file:
         # These load JAX, which a mistake above should not wait for.
         from qdmr_jax import Parser
-        from qdmr_jax.inference.baseline import BaselineEngine
-        from qdmr_jax.inference.engine import tidy
-        from qdmr_jax.inference.trace import explain
-        from qdmr_jax.inference.transition_engine import TransitionEngine
+        from qdmr_jax.models.bart_seq2seq.family import BaselineEngine
+        from qdmr_jax.models.decoder import tidy
+        from qdmr_jax.models.transition.decoding import TransitionEngine
+        from qdmr_jax.models.transition.trace import explain
         from qdmr_jax.viz.explain_page import render
 
         parser = Parser.load(args.model, level=args.level, precision=args.precision)

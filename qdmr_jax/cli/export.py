@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from qdmr_jax.inference.loading import load_model  # loads JAX, which --help should not
+    from qdmr_jax.models.loading import load_model  # loads JAX, which --help should not
 
     dtype = "float16" if args.half else "float32"
     load_model(args.workdir).save(args.output, args.standalone, dtype)

@@ -11,8 +11,8 @@ from pathlib import Path
 from tqdm import tqdm
 
 from qdmr_jax.cli.parse_output import open_output
-from qdmr_jax.data.tables import read_rows
 from qdmr_jax.errors import InputError
+from qdmr_jax.io.tables import read_rows
 from qdmr_jax.search.settings import SEARCHES, search_settings
 
 logger = logging.getLogger(__name__)

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TextIO
 
-from qdmr_jax.data.output import CsvWriter, atomic_text
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.results import Decomposition
-from qdmr_jax.viz.text import printable
+from qdmr_jax.io.output import CsvWriter, atomic_text
+from qdmr_jax.io.printable import printable
+from qdmr_jax.outputs import Decomposition
 
 Writer = Callable[[Decomposition], object]
 

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from qdmr_jax.data.output import atomic_text
 from qdmr_jax.errors import InputError
+from qdmr_jax.io.output import atomic_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,9 +19,9 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"the report is a web page; end --output in .html, not {args.output}")
 
     # These load JAX and Matplotlib, which --help should not.
-    from qdmr_jax.training.results import group_by_settings, read_runs
+    from qdmr_jax.training.runs import group_by_settings, read_runs
     from qdmr_jax.viz.report_page import render
-    from qdmr_jax.viz.report_page.tables import markdown, score_table
+    from qdmr_jax.viz.report_page.comparison import markdown, score_table
 
     groups = group_by_settings(read_runs(args.workdirs))
     with atomic_text(args.output) as file:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from qdmr_jax.io.printable import printable
 from qdmr_jax.metrics import steps
-from qdmr_jax.viz.text import printable
 
 
 def report(result: dict[str, Any], names: Sequence[str], breakdowns: Sequence[str]) -> str:

@@ -13,8 +13,8 @@ import filelock
 import submitit
 
 from qdmr_jax.cli.main import main
-from qdmr_jax.data.output import atomic_text
 from qdmr_jax.errors import InputError
+from qdmr_jax.io.output import atomic_text
 from qdmr_jax.training.sweep import PlannedRun
 
 logger = logging.getLogger(__name__)

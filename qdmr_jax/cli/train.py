@@ -103,7 +103,7 @@ def run(args: argparse.Namespace) -> int:
     workdir = (args.workdir or default_workdir(args.config)).expanduser()
 
     # These take seconds to import, which a mistake in the flags should not cost.
-    from qdmr_jax.models.compilation import keep_compiled_programs
+    from qdmr_jax.layers.compilation import keep_compiled_programs
     from qdmr_jax.training import processes
     from qdmr_jax.training.stop_signals import Stopped
 

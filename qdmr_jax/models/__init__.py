@@ -1,1 +1,1 @@
-"""Flax Linen modules: BART and the transition decider."""
+"""A folder for each model family, and the protocol that they follow."""

@@ -4,7 +4,7 @@ import dataclasses
 import math
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.qdmr.limits import MAX_BEAM
+from qdmr_jax.limits import MAX_BEAM
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,11 +11,11 @@ from typing import Any
 from flax import traverse_util
 from ml_collections import ConfigDict
 
-from qdmr_jax.cwq.representations import DR, LF, SR
 from qdmr_jax.errors import InputError
-from qdmr_jax.models.config import INTERACTIONS
-from qdmr_jax.models.precision import PRECISIONS
+from qdmr_jax.layers.matmul import PRECISIONS
+from qdmr_jax.models.transition.config import INTERACTIONS
 from qdmr_jax.search.settings import SEARCHES
+from qdmr_jax.tasks.cwq.representations import DR, LF, SR
 from qdmr_jax.training.configs import (
     REPEATED_GROUPS,
     VARIANTS,

@@ -134,7 +134,7 @@ def tiny_config(variants: str | None = None) -> ConfigDict:
     config = _paper_recipe()
     config.update_from_flattened_dict(
         {
-            "data.dir": str(Path(__file__).parent.parent / "data" / "tiny"),
+            "data.dir": str(Path(__file__).parent.parent / "tasks" / "qdmr" / "tiny"),
             "model.backbone": None,
             "model.lexicon_min_count": 1,
             "model.precision": "float32",

@@ -6,7 +6,7 @@ from typing import Any
 from ml_collections import ConfigDict
 from ml_collections.config_dict import placeholder
 
-from qdmr_jax.cwq.representations import DR, LF, SR
+from qdmr_jax.tasks.cwq.representations import DR, LF, SR
 from qdmr_jax.training.configs import loop_config, with_variants
 
 _NO_POS, _NO_GLOVE, _NO_COPY = {"model.pos_width": 0}, {"model.glove": False}, {"model.copy": False}

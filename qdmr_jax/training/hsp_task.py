@@ -14,26 +14,26 @@ from flax import traverse_util
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
-from qdmr_jax.cwq.representations import DR, LF
-from qdmr_jax.data.batches import HspBatches
-from qdmr_jax.data.cwq_dataset import CwqExample, load_cwq
-from qdmr_jax.data.glove import read_glove
-from qdmr_jax.data.holdout import take_fraction
-from qdmr_jax.data.hsp_packing import Sentence, StageBatch, pack_stages
-from qdmr_jax.data.hsp_vocabulary import (
+from qdmr_jax.batching.epochs import HspBatches
+from qdmr_jax.errors import InputError
+from qdmr_jax.io.glove import read_glove
+from qdmr_jax.layers.matmul import operand_type
+from qdmr_jax.models.hsp.examples import Sentence, StageBatch, pack_stages
+from qdmr_jax.models.hsp.family import HspModel
+from qdmr_jax.models.hsp.network import WORD_EMBEDDING, Hsp, summed_loss
+from qdmr_jax.models.hsp.vocabulary import (
     QUESTION,
     check_length,
     copied_sequence,
     count_vocabulary,
     question_words,
 )
-from qdmr_jax.errors import InputError
-from qdmr_jax.inference.hsp_model import HspModel
-from qdmr_jax.metrics import cwq_scores
-from qdmr_jax.models.config import HspConfig
-from qdmr_jax.models.hsp import WORD_EMBEDDING, Hsp, summed_loss
-from qdmr_jax.models.params import Params, variables
-from qdmr_jax.models.precision import operand_type
+from qdmr_jax.models.transition.config import HspConfig
+from qdmr_jax.models.transition.params import Params, variables
+from qdmr_jax.tasks.cwq import scores
+from qdmr_jax.tasks.cwq.dataset import CwqExample, load_cwq
+from qdmr_jax.tasks.cwq.representations import DR, LF
+from qdmr_jax.tasks.subsets import take_fraction
 from qdmr_jax.training.processes import share_out
 from qdmr_jax.training.task import check_enough, parse_to_validate, provenance
 
@@ -59,7 +59,7 @@ class HspTask:
         self._caveat = "" if len(train) == _PAPER_ROWS else " (not comparable with the paper's)"
 
         writes_query = self._stages[-1] == LF
-        self._metrics = cwq_scores.QUERY_METRICS if writes_query else cwq_scores.DR_METRICS
+        self._metrics = scores.QUERY_METRICS if writes_query else scores.DR_METRICS
         self.selection_metric = self._metrics[0]
         validation = [example for example in data.dev if writes_query or example.dr]
         if not validation and config.eval.max_examples != 0:
@@ -151,15 +151,15 @@ class HspTask:
         if not self._validation:
             return {}
         counts = np.array(share_out(functools.partial(self._judge, trained), self._validation))
-        scores = cwq_scores.figures(counts.sum(axis=0), self._metrics)
-        shown = ", ".join(f"{name} {100 * score:.1f}" for name, score in scores.items())
+        figures = scores.figures(counts.sum(axis=0), self._metrics)
+        shown = ", ".join(f"{name} {100 * score:.1f}" for name, score in figures.items())
         logger.info("dev: %s%s", shown, self._caveat)
-        return scores
+        return figures
 
     def _judge(self, trained: Params, examples: Sequence[CwqExample]) -> list[list[float]]:
         model = dataclasses.replace(self._model, params=trained)
         parsed: Any = parse_to_validate(model, [row.question for row in examples], self._config)
         return [
-            cwq_scores.row_counts(result.sparql or "", gold.lf, result.decomposition or "", gold.dr)
+            scores.row_counts(result.sparql or "", gold.lf, result.decomposition or "", gold.dr)
             for result, gold in zip(parsed, examples, strict=True)
         ]

@@ -16,13 +16,13 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.models.params import Params
-from qdmr_jax.training import checkpoints
+from qdmr_jax.models.transition.params import Params
+from qdmr_jax.storage import checkpoints
+from qdmr_jax.storage.progress import Progress
 from qdmr_jax.training.mesh import join_rows, place_weights, to_host, weight_shardings
 from qdmr_jax.training.metrics_log import MetricsLog
 from qdmr_jax.training.optimizer import TrainState, make_optimizer, make_update
 from qdmr_jax.training.processes import is_lead, on_lead
-from qdmr_jax.training.progress import Progress
 from qdmr_jax.training.stop_signals import Stopped, StopSignals
 from qdmr_jax.training.task import Task
 from qdmr_jax.training.workdir import lock_workdir, record_run

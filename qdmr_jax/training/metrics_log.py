@@ -13,7 +13,7 @@ from tensorboardX.proto.event_pb2 import Event, SessionLog
 from tensorboardX.summary import scalar
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.training.progress import scalars
+from qdmr_jax.storage.progress import scalars
 
 METRICS = "metrics.jsonl"
 

@@ -10,8 +10,8 @@ import optax
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
-from qdmr_jax.models.compilation import compiler_options
-from qdmr_jax.models.params import Params, is_backbone
+from qdmr_jax.layers.compilation import compiler_options
+from qdmr_jax.models.transition.params import Params, is_backbone
 
 
 class TrainState(NamedTuple):

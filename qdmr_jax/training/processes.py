@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-from qdmr_jax.data.packing import round_up
+from qdmr_jax.batching.packing import round_up
 from qdmr_jax.errors import InputError
 
 _Item = TypeVar("_Item")

@@ -11,8 +11,8 @@ from pathlib import Path
 from ml_collections import ConfigDict
 
 from qdmr_jax.errors import InputError
+from qdmr_jax.storage.progress import newest_progress
 from qdmr_jax.training.config_loading import flatten, load_config
-from qdmr_jax.training.progress import newest_progress
 from qdmr_jax.training.workdir import check_workdir
 
 NO_VARIANT = "default"

@@ -10,10 +10,10 @@ from tqdm import tqdm
 
 from qdmr_jax import __version__
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.model_folder import Model
-from qdmr_jax.inference.parser import Parser
-from qdmr_jax.inference.results import Decomposition
-from qdmr_jax.models.params import Params
+from qdmr_jax.models.base import Model
+from qdmr_jax.models.transition.params import Params
+from qdmr_jax.outputs import Decomposition
+from qdmr_jax.parser import Parser
 from qdmr_jax.training.processes import is_lead
 
 

@@ -17,25 +17,25 @@ from jaxtyping import Array
 from ml_collections import ConfigDict
 
 from qdmr_jax import metrics
-from qdmr_jax.data.batches import TransitionBatches
-from qdmr_jax.data.break_dataset import load_break
-from qdmr_jax.data.example import Example
-from qdmr_jax.data.holdout import split_holdout, take_fraction
-from qdmr_jax.data.packing import Batch, EncodedExample
-from qdmr_jax.data.prepared import Dataset
-from qdmr_jax.data.symbols import Codec
+from qdmr_jax.backbones.choice import choose_backbone
+from qdmr_jax.batching.epochs import TransitionBatches
+from qdmr_jax.batching.packing import Batch, EncodedExample
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.baseline import BaselineModel
-from qdmr_jax.inference.calibration import MIN_ROWS, Calibration
-from qdmr_jax.inference.transition_model import TransitionModel
-from qdmr_jax.models.baseline import network_for
-from qdmr_jax.models.config import BaselineConfig, ModelConfig
-from qdmr_jax.models.decider import summed_loss
-from qdmr_jax.models.params import Params, initial_params, is_backbone, variables
-from qdmr_jax.models.precision import operand_type
-from qdmr_jax.qdmr.lexicon import constant_lexicon
-from qdmr_jax.training.backbones import choose_backbone
-from qdmr_jax.training.mixture import Mixture, mix
+from qdmr_jax.layers.matmul import operand_type
+from qdmr_jax.models.bart_seq2seq.family import BaselineModel
+from qdmr_jax.models.bart_seq2seq.network import network_for
+from qdmr_jax.models.calibration import MIN_ROWS, Calibration
+from qdmr_jax.models.transition.config import BaselineConfig, ModelConfig
+from qdmr_jax.models.transition.decider import summed_loss
+from qdmr_jax.models.transition.family import TransitionModel
+from qdmr_jax.models.transition.params import Params, initial_params, is_backbone, variables
+from qdmr_jax.models.transition.symbols import Codec
+from qdmr_jax.tasks.prepared import Dataset
+from qdmr_jax.tasks.qdmr.dataset import load_break
+from qdmr_jax.tasks.qdmr.example import Example
+from qdmr_jax.tasks.qdmr.lexicon import constant_lexicon
+from qdmr_jax.tasks.qdmr.mixture import Mixture, mix
+from qdmr_jax.tasks.subsets import split_holdout, take_fraction
 from qdmr_jax.training.processes import share_out
 from qdmr_jax.training.task import check_enough, parse_to_validate, provenance
 from qdmr_jax.training.warm_start import earlier_params

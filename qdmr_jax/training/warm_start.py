@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.loading import load_model
-from qdmr_jax.inference.transition_model import TransitionModel
-from qdmr_jax.models.params import Params
+from qdmr_jax.models.loading import load_model
+from qdmr_jax.models.transition.family import TransitionModel
+from qdmr_jax.models.transition.params import Params
 
 logger = logging.getLogger(__name__)
 

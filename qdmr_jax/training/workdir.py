@@ -11,12 +11,12 @@ from typing import Any
 import filelock
 from ml_collections import ConfigDict
 
-from qdmr_jax.data.output import atomic_text
 from qdmr_jax.errors import InputError
-from qdmr_jax.inference.model_folder import DESCRIPTION, TOKENIZER, WEIGHTS
+from qdmr_jax.io.output import atomic_text
+from qdmr_jax.models.base import DESCRIPTION, TOKENIZER, WEIGHTS
+from qdmr_jax.storage.progress import CHECKPOINTS, saved_steps
 from qdmr_jax.training.config_loading import INCIDENTAL_KEYS, flatten
 from qdmr_jax.training.metrics_log import METRICS, read_metrics
-from qdmr_jax.training.progress import CHECKPOINTS, saved_steps
 from qdmr_jax.training.task import Task
 
 CONFIG = "config.json"

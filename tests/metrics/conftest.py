@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from qdmr_jax.data.tables import read_rows
+from qdmr_jax.io.tables import read_rows
 from qdmr_jax.metrics.english.tokens import Word
 
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from qdmr_jax.data.symbols import END, NEXT_STEP
+from qdmr_jax.models.transition.symbols import END, NEXT_STEP
 from qdmr_jax.search.nested import Bounds, Sizes, nested_search, write_slots
 
 QUESTIONS = 24

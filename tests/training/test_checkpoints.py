@@ -5,8 +5,8 @@ import pytest
 from training.toy import contents, final_bits, losses, train_toy
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.training.checkpoints import read_best
-from qdmr_jax.training.progress import saved_steps
+from qdmr_jax.storage.checkpoints import read_best
+from qdmr_jax.storage.progress import saved_steps
 
 
 def largest_file(folder):

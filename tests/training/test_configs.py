@@ -6,12 +6,12 @@ import pytest
 import safetensors.numpy
 from training.toy import losses
 
+from qdmr_jax.backbones.choice import learn_tokenizer
 from qdmr_jax.cli.main import main
-from qdmr_jax.data.break_dataset import load_break
-from qdmr_jax.inference.loading import load_model
-from qdmr_jax.models.params import is_backbone
+from qdmr_jax.models.loading import load_model
+from qdmr_jax.models.transition.params import is_backbone
+from qdmr_jax.tasks.qdmr.dataset import load_break
 from qdmr_jax.training import transition_task
-from qdmr_jax.training.backbones import learn_tokenizer
 from qdmr_jax.training.config_loading import flatten, load_config
 from qdmr_jax.training.configs import VARIANTS, tiny_config
 

@@ -8,10 +8,10 @@ from tensorboardX.proto.event_pb2 import Event, SessionLog
 from training.toy import contents, final_bits, losses, train_toy
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.training.checkpoints import read_best
+from qdmr_jax.storage.checkpoints import read_best
+from qdmr_jax.storage.progress import newest_progress, saved_steps
 from qdmr_jax.training.metrics_log import read_metrics
 from qdmr_jax.training.optimizer import rate_schedule
-from qdmr_jax.training.progress import newest_progress, saved_steps
 from qdmr_jax.training.stop_signals import Stopped
 
 

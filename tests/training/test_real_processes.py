@@ -13,8 +13,8 @@ from training.children import Training
 from training.toy import contents, final_bits, losses
 
 from qdmr_jax.cli.main import main
+from qdmr_jax.storage.progress import newest_progress, saved_steps
 from qdmr_jax.training.metrics_log import read_metrics
-from qdmr_jax.training.progress import newest_progress, saved_steps
 
 SHORT = {
     "train.max_steps": 20,

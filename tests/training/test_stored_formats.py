@@ -5,8 +5,8 @@ import pytest
 from training.toy import losses
 
 from qdmr_jax import Parser
+from qdmr_jax.backbones import choice
 from qdmr_jax.cli.main import main
-from qdmr_jax.training import backbones
 
 FORMAT_1 = Path(__file__).parent.parent / "fixtures" / "format_1"
 
@@ -20,7 +20,7 @@ def test_format_1_parses_as_it_did(folder):
 
 
 def test_a_format_1_workdir_resumes_as_it_did(tmp_path, monkeypatch):
-    monkeypatch.setattr(backbones, "_SMALL_WIDTH", 16)
+    monkeypatch.setattr(choice, "_SMALL_WIDTH", 16)
     workdir = shutil.copytree(FORMAT_1 / "workdir", tmp_path / "run")
     flags = [f"--config.data.dir={FORMAT_1 / 'data'}", "--config.train.max_steps=410"]
     assert main(["train", "--config=tiny", f"--workdir={workdir}", *flags]) == 0

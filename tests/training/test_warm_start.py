@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from qdmr_jax.cli.main import main
-from qdmr_jax.inference.loading import load_model
+from qdmr_jax.models.loading import load_model
 from qdmr_jax.training import configs
 from qdmr_jax.training.config_loading import first_stage, load_config
 from qdmr_jax.training.workdir import is_in_use, lock_workdir

@@ -5,12 +5,12 @@ import json
 import jax
 import numpy as np
 
-from qdmr_jax.training import checkpoints
+from qdmr_jax.storage import checkpoints
+from qdmr_jax.storage.progress import saved_steps
 from qdmr_jax.training.config_loading import load_config
 from qdmr_jax.training.loop import train
 from qdmr_jax.training.mesh import make_mesh
 from qdmr_jax.training.metrics_log import read_metrics
-from qdmr_jax.training.progress import saved_steps
 
 _DEFAULTS = {
     "train.max_steps": 12,

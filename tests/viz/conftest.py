@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from qdmr_jax import Decomposition, Step
-from qdmr_jax.qdmr.graph import references
-from qdmr_jax.qdmr.operators import operator_of
+from qdmr_jax.tasks.qdmr.graph import references
+from qdmr_jax.tasks.qdmr.operators import operator_of
 
 
 @pytest.fixture(scope="session")

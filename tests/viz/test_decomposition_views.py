@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from qdmr_jax import Decomposition, InputError
 from qdmr_jax.cli.parse_output import open_output
-from qdmr_jax.viz.layout import lay_out
+from qdmr_jax.tasks.qdmr.drawing.layout import lay_out
 
 SVG = "{http://www.w3.org/2000/svg}"
 STEPS = ("boats", "age of #1", "#1 where #2 is highest")

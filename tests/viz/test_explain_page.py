@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 
 from qdmr_jax.cli.main import main
-from qdmr_jax.inference.trace import explain
+from qdmr_jax.models.transition.trace import explain
 from qdmr_jax.search.settings import search_settings
 from qdmr_jax.viz.explain_page import render
 

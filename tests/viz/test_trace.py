@@ -4,12 +4,12 @@ import itertools
 import numpy as np
 import pytest
 
-from qdmr_jax.inference.trace import explain
-from qdmr_jax.inference.trace_actions import Score
-from qdmr_jax.inference.trace_gold import Fall, find_fall
 from qdmr_jax.metrics.lf_em import logical_form_em
-from qdmr_jax.qdmr.graph import Graph
+from qdmr_jax.models.transition.trace import explain
+from qdmr_jax.models.transition.trace_actions import Score
+from qdmr_jax.models.transition.trace_gold import Fall, find_fall
 from qdmr_jax.search.settings import search_settings
+from qdmr_jax.tasks.qdmr.graph import Graph
 
 QUESTION = "How many red boats go to Lima?"
 GOLD = "boats; #1 that are red; #2 to Lima; number of #3"

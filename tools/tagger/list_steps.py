@@ -9,7 +9,7 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-from qdmr_jax.data.tables import read_rows
+from qdmr_jax.io.tables import read_rows
 from qdmr_jax.metrics.english.tokens import masked, step_tokens
 from qdmr_jax.metrics.steps import raw_steps
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from qdmr_jax.data.tables import Row, read_rows
+from qdmr_jax.io.tables import Row, read_rows
 from qdmr_jax.metrics.english.tokens import Word, masked, step_tokens
 from qdmr_jax.metrics.steps import raw_steps
 

@@ -2,10 +2,10 @@
 
 from markupsafe import Markup
 
-from qdmr_jax.inference.results import Decomposition
-from qdmr_jax.inference.trace import Explanation
-from qdmr_jax.inference.trace_actions import Prefix
-from qdmr_jax.viz.templates import templates
+from qdmr_jax.models.transition.trace import Explanation
+from qdmr_jax.models.transition.trace_actions import Prefix
+from qdmr_jax.outputs import Decomposition
+from qdmr_jax.viz.pages import templates
 
 
 def _signed(log_prob: float) -> str:

@@ -1,9 +1,9 @@
 """The report on a set of runs: one HTML file that needs nothing else."""
 
-from qdmr_jax.training.results import Groups, differing_settings
+from qdmr_jax.training.runs import Groups, differing_settings
+from qdmr_jax.viz.pages import templates
+from qdmr_jax.viz.report_page.comparison import latex, markdown, score_table
 from qdmr_jax.viz.report_page.plots import plots
-from qdmr_jax.viz.report_page.tables import latex, markdown, score_table
-from qdmr_jax.viz.templates import templates
 
 
 def render(groups: Groups) -> str:

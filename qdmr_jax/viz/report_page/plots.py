@@ -13,9 +13,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from qdmr_jax.training.results import Groups, RunResult
-from qdmr_jax.viz.report_page.tables import SCORES, scored
-from qdmr_jax.viz.text import printable
+from qdmr_jax.io.printable import printable
+from qdmr_jax.training.runs import Groups, RunResult
+from qdmr_jax.viz.report_page.comparison import SCORES, scored
 
 Points = Mapping[int, float]
 

@@ -1,0 +1,1 @@
+"""Pretrained networks: architecture, weights and tokenizer."""

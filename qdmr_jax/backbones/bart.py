@@ -1,0 +1,164 @@
+"""BART (Lewis et al., 2020). `noise` is the packed tokens when dropout is on, and else None."""
+
+from collections.abc import Sequence
+
+import flax.linen as nn
+import jax
+from jaxtyping import Array, Float, Int
+
+from qdmr_jax.batching.packing import Packed
+from qdmr_jax.layers.attention import (
+    Attention,
+    KeysValues,
+    PackedReader,
+    Reader,
+    causal_mask,
+    same_owner,
+)
+from qdmr_jax.layers.dense import Dense, normal_init
+from qdmr_jax.layers.dropout import Dropout
+from qdmr_jax.models.transition.config import ModelConfig
+
+_POSITION_OFFSET = 2  # BART's position table starts with two unused rows
+
+
+def _layer_norm() -> nn.LayerNorm:
+    return nn.LayerNorm(epsilon=1e-5, use_fast_variance=False, name="norm")
+
+
+def _gelu(values: Array) -> Array:
+    """The exact GELU. `jax.nn.gelu` goes through erfc, which is several times slower on CPU."""
+    return values * (0.5 + 0.5 * jax.lax.erf(values * 0.5**0.5))
+
+
+class Input(nn.Module):
+    """Adds positions to token embeddings."""
+
+    config: ModelConfig
+
+    @nn.compact
+    def __call__(self, embedded: Array, position: Array, noise: Packed | None) -> Array:
+        bart = self.config.bart
+        shape = (bart.max_position_embeddings + _POSITION_OFFSET, bart.d_model)
+        positions = self.param("positions", normal_init, shape)
+        scale = bart.d_model**0.5 if bart.scale_embedding else 1
+        states = _layer_norm()(embedded * scale + positions[position + _POSITION_OFFSET])
+        return Dropout(self.config.dropout)(states, noise)
+
+
+class AddNorm(nn.Module):
+    config: ModelConfig
+
+    @nn.compact
+    def __call__(self, states: Array, update: Array, noise: Packed | None) -> Array:
+        return _layer_norm()(states + Dropout(self.config.dropout)(update, noise))
+
+
+class FeedForward(nn.Module):
+    config: ModelConfig
+    width: int
+
+    @nn.compact
+    def __call__(self, states: Array, noise: Packed | None) -> Array:
+        config = self.config
+        hidden = Dense(self.width, config.dtype, config.lora_rank, name="expand")(states)
+        hidden = Dropout(config.dropout)(_gelu(hidden), noise)
+        return Dense(states.shape[-1], config.dtype, config.lora_rank, name="contract")(hidden)
+
+
+class EncoderLayer(nn.Module):
+    config: ModelConfig
+
+    def setup(self) -> None:
+        self.self_attention = Attention(self.config, self.config.bart.encoder_attention_heads)
+        self.feed_forward = FeedForward(self.config, self.config.bart.encoder_ffn_dim)
+        self.after_self, self.after_feed_forward = AddNorm(self.config), AddNorm(self.config)
+
+    def __call__(self, states: Array, read: Reader, noise: Packed | None) -> Array:
+        own = self.self_attention.keys_values(states)
+        states = self.after_self(states, self.self_attention(states, own, read), noise)
+        return self.after_feed_forward(states, self.feed_forward(states, noise), noise)
+
+
+class DecoderLayer(nn.Module):
+    config: ModelConfig
+
+    def setup(self) -> None:
+        self.self_attention = Attention(self.config, self.config.bart.decoder_attention_heads)
+        self.cross_attention = Attention(self.config, self.config.bart.decoder_attention_heads)
+        self.feed_forward = FeedForward(self.config, self.config.bart.decoder_ffn_dim)
+        self.after_self, self.after_cross, self.after_feed_forward = (
+            AddNorm(self.config) for _ in range(3)
+        )
+
+    def __call__(
+        self,
+        states: Array,
+        source: KeysValues,
+        read_self: Reader,
+        read_source: Reader,
+        noise: Packed | None,
+    ) -> tuple[Array, KeysValues]:
+        own = self.self_attention.keys_values(states)
+        states = self.after_self(states, self.self_attention(states, own, read_self), noise)
+        states = self.after_cross(states, self.cross_attention(states, source, read_source), noise)
+        return self.after_feed_forward(states, self.feed_forward(states, noise), noise), own
+
+
+class Bart(nn.Module):
+    config: ModelConfig
+
+    def setup(self) -> None:
+        bart = self.config.bart
+        self.embedding = self.param("embedding", normal_init, (bart.vocab_size, bart.d_model))
+        self.encoder_input, self.decoder_input = Input(self.config), Input(self.config)
+        self.encoder = [EncoderLayer(self.config) for _ in range(bart.encoder_layers)]
+        self.decoder = [DecoderLayer(self.config) for _ in range(bart.decoder_layers)]
+
+    def embed(self, tokens: Int[Array, "*batch"]) -> Float[Array, "*batch width"]:
+        return self.embedding[tokens]
+
+    def encode(self, source: Packed, train: bool = False) -> Float[Array, "rows length width"]:
+        noise = source if train else None
+        read = PackedReader(same_owner(source, source), source, noise)
+        states = self.encoder_input(self.embed(source.ids), source.position, noise)
+        for layer in self.encoder:
+            states = layer(states, read, noise)
+        return states
+
+    def source_keys_values(self, encoded: Float[Array, "*batch width"]) -> list[KeysValues]:
+        """What each decoder layer's cross-attention reads."""
+        return [layer.cross_attention.keys_values(encoded) for layer in self.decoder]
+
+    def decode(
+        self,
+        embedded: Float[Array, "rows length width"],
+        target: Packed,
+        encoded: Float[Array, "rows source_length width"],
+        source: Packed,
+        train: bool = False,
+    ) -> Float[Array, "rows length width"]:
+        """All positions at once."""
+        noise = target if train else None
+        read_self = PackedReader(causal_mask(target), target, noise)
+        read_source = PackedReader(same_owner(target, source), source, noise)
+        states = self.decoder_input(embedded, target.position, noise)
+        for layer, keys_values in zip(self.decoder, self.source_keys_values(encoded), strict=True):
+            states, _ = layer(states, keys_values, read_self, read_source, noise)
+        return states
+
+    def decode_step(
+        self,
+        embedded: Float[Array, "rows width"],
+        position: Int[Array, " rows"],
+        source: Sequence[KeysValues],
+        read_self: Sequence[Reader],
+        read_source: Reader,
+    ) -> tuple[Float[Array, "rows width"], list[KeysValues]]:
+        """One position of each row. Also returns each layer's keys and values, for the cache."""
+        states = self.decoder_input(embedded, position, None)
+        written = []
+        for layer, keys_values, read in zip(self.decoder, source, read_self, strict=True):
+            states, own = layer(states, keys_values, read, read_source, None)
+            written.append(own)
+        return states, written

@@ -1,0 +1,1 @@
+"""Grouping by length, packing, and the pool of devices."""

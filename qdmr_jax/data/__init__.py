@@ -1,1 +1,0 @@
-"""From users' files and BREAK's archive to batches of arrays."""

@@ -1,1 +1,0 @@
-"""Parsing with a trained model."""

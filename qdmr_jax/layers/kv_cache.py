@@ -1,0 +1,148 @@
+"""Attention over a cache that is only ever appended to.
+
+A row names its keys by their slots, so hypotheses share what they have in common and nothing is
+reordered. Slots are read a block at a time up to the longest row, so the cost follows the true
+length and not the limit.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from qdmr_jax.layers.attention import MASKED, Attention, KeysValues
+
+BLOCK = 8
+_CPU_GROUP = 4
+
+T = TypeVar("T")
+
+
+def stored_type(dtype: str) -> str:
+    """The cache holds bits, because XLA on CPU widens a whole bfloat16 array to update a slice."""
+    return {"bfloat16": "uint16", "float32": "uint32"}[dtype]
+
+
+def to_stored(tree: Any, dtype: str) -> Any:
+    return jax.tree.map(lambda array: array.astype(dtype).view(stored_type(dtype)), tree)
+
+
+def fetch(stored: Array, slots: Array) -> Array:
+    """Those slots' values, in float32, of which a bfloat16 is the upper half."""
+    bits = stored.at[slots].get(mode="promise_in_bounds").astype(jnp.uint32)
+    return (bits << (32 - 8 * stored.dtype.itemsize)).view(jnp.float32)
+
+
+class DeferredWrite(NamedTuple):
+    """A step's records are written as the next begins: XLA copies an array that is read first."""
+
+    cache: Any
+    records: Any
+    first_slot: Array
+
+    @classmethod
+    def start(cls, cache: Any, rows: int) -> "DeferredWrite":
+        nothing = jax.tree.map(lambda part: jnp.zeros_like(part[:rows]), cache)
+        return cls(cache, nothing, jnp.array(0))
+
+
+def inner_product(left: Array, right: Array) -> Array:
+    """Along the last axis. XLA on CPU vectorises the halving, but not a long sum along it."""
+    terms = left * right
+    while terms.shape[-1] > 16 and terms.shape[-1] % 2 == 0:
+        half = terms.shape[-1] // 2
+        terms = terms[..., :half] + terms[..., half:]
+    return terms.sum(axis=-1)
+
+
+class Span(NamedTuple):
+    """The cache slots that each row sees: the first `length` of its `slots`."""
+
+    slots: Int[Array, "rows limit"]
+    length: Int[Array, " rows"]
+
+    def fold(self, combine: Callable[[T, Array, Array], T], initial: T) -> T:
+        """Folds `combine(carry, slots, is_seen)` over blocks, each [rows, BLOCK]."""
+
+        def next_block(index: Array, carry: T) -> T:
+            slots = jax.lax.dynamic_slice_in_dim(self.slots, index * BLOCK, BLOCK, axis=1)
+            return combine(carry, slots, index * BLOCK + jnp.arange(BLOCK) < self.length[:, None])
+
+        return jax.lax.fori_loop(0, -(-self.length.max() // BLOCK), next_block, initial)
+
+
+def in_groups(function: Callable[..., T], *per_row: Any) -> T:
+    """On a CPU, applies `function` to a few rows at a time, so that a long row slows no others."""
+    rows = len(jax.tree.leaves(per_row)[0])
+    if jax.default_backend() != "cpu" or rows <= _CPU_GROUP or rows % _CPU_GROUP:
+        return function(*per_row)
+    groups = jax.tree.map(lambda part: part.reshape(-1, _CPU_GROUP, *part.shape[1:]), per_row)
+    results = jax.lax.map(lambda group: function(*group), groups)
+    return jax.tree.map(lambda part: part.reshape(rows, *part.shape[2:]), results)
+
+
+class _Softmax(NamedTuple):
+    """A softmax-weighted mean in progress: the running maximum and sums."""
+
+    peak: Float[Array, "rows heads"]
+    total: Float[Array, "rows heads"]
+    weighted: Float[Array, "rows heads width"]
+
+    def add(self, queries: Array, source: KeysValues, seen: Bool[Array, "rows keys"]) -> "_Softmax":
+        scores = inner_product(queries[:, None], source.keys)
+        scores = jnp.where(seen[..., None], scores, MASKED)
+        peak = jnp.maximum(self.peak, scores.max(axis=1))
+        weights, decay = jnp.exp(scores - peak[:, None]), jnp.exp(self.peak - peak)
+        weighted = (weights[..., None] * source.values).sum(axis=1)
+        return _Softmax(
+            peak,
+            self.total * decay + weights.sum(axis=1),
+            self.weighted * decay[..., None] + weighted,
+        )
+
+
+def _attend(queries: Array, span: Span, own: KeysValues | None, stored: KeysValues) -> Array:
+    zeros = jnp.zeros(queries.shape[:2])
+    softmax = _Softmax(zeros + MASKED, zeros, jnp.zeros_like(queries))
+    if own is not None:
+        values = jnp.broadcast_to(own.values, queries.shape)
+        softmax = _Softmax(inner_product(queries, own.keys), zeros + 1, values)
+
+    def add_block(softmax: _Softmax, slots: Array, is_seen: Array) -> _Softmax:
+        return softmax.add(queries, KeysValues(*(fetch(part, slots) for part in stored)), is_seen)
+
+    softmax = span.fold(add_block, softmax)
+    return softmax.weighted / softmax.total[..., None]
+
+
+@jax.jit
+def attend(
+    queries: Float[Array, "rows heads width"],
+    stored: KeysValues,
+    span: Span,
+    own: KeysValues | None = None,
+) -> Float[Array, "rows heads width"]:
+    """Attends over a span, and over each row's `own` key, which is not in the cache yet."""
+    return in_groups(functools.partial(_attend, stored=stored), queries, span, own)
+
+
+class SourceReader(NamedTuple):
+    """Cross-attention: the keys and values are all in the cache."""
+
+    span: Span
+
+    def __call__(self, layer: Attention, queries: Array, source: KeysValues) -> Array:
+        return attend(queries, source, self.span)
+
+
+class HistoryReader(NamedTuple):
+    """Self-attention: the cached past, and the position being decoded."""
+
+    past: KeysValues
+    span: Span
+
+    def __call__(self, layer: Attention, queries: Array, source: KeysValues) -> Array:
+        return attend(queries, self.past, self.span, own=source)

@@ -1,0 +1,1 @@
+"""Plain BART, which writes the decomposition as text."""

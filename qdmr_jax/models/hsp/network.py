@@ -1,0 +1,145 @@
+"""Hierarchical semantic parsing (section 3.3): a chain of parsing units.
+
+Each stage encodes what the stage before it wrote, or the question. Its decoder attends over this
+and all the earlier encodings, and may copy from one of them.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int
+
+from qdmr_jax.batching.packing import PADDING
+from qdmr_jax.layers import kv_cache
+from qdmr_jax.layers.attention import Attention, KeysValues, PackedReader, causal_mask, same_owner
+from qdmr_jax.layers.dense import Dense
+from qdmr_jax.models.hsp.examples import UNK, Source, StageBatch
+from qdmr_jax.models.hsp.parsing_unit import Decoder, Encoder, Memory, Mixture, fuse
+from qdmr_jax.models.hsp.vocabulary import TAGS, copied_sequence
+from qdmr_jax.models.transition.config import HspConfig
+from qdmr_jax.search.lockstep import Rows
+
+WORD_EMBEDDING = "embedder/words"
+
+
+def _uniform(key: Array, shape: tuple[int, ...]) -> Array:
+    return jax.random.uniform(key, shape, minval=-0.1, maxval=0.1)
+
+
+def _sinusoids(position: Int[Array, "*batch"], width: int) -> Float[Array, "*batch width"]:
+    angles = position[..., None] * 1e-4 ** (jnp.arange(width) // 2 * 2 / width)
+    return jnp.where(jnp.arange(width) % 2, jnp.cos(angles), jnp.sin(angles))
+
+
+class Embedder(nn.Module):
+    """A word and its part of speech, projected to the model's width, and its position."""
+
+    config: HspConfig
+
+    @nn.compact
+    def __call__(self, ids: Array, tags: Array, position: Array) -> Float[Array, "*batch width"]:
+        config = self.config
+        parts = [self.param("words", _uniform, (config.vocabulary_size, config.word_width))[ids]]
+        if config.pos_width:
+            parts.append(self.param("tags", _uniform, (len(TAGS), config.pos_width))[tags])
+        init = nn.initializers.lecun_normal()
+        project = Dense(config.width, config.dtype, kernel_init=init, name="project")
+        embedded = project(jnp.concatenate(parts, axis=-1)) * config.width**0.5
+        return embedded + _sinusoids(position, config.width)
+
+
+class Context(NamedTuple):
+    """What a stage's search reads, once for each question however many beams it has."""
+
+    memory: Memory
+    layers: list[KeysValues]
+    offered: Int[Array, "questions source"]
+
+
+class _BeamReader(NamedTuple):
+    """Reads the cache for [questions, beams] as for so many rows."""
+
+    history: kv_cache.HistoryReader
+
+    def __call__(self, layer: Attention, queries: Array, source: KeysValues) -> Array:
+        return self.history(layer, *_as_rows((queries, source))).reshape(queries.shape)
+
+
+def _as_rows(tree: kv_cache.T) -> kv_cache.T:
+    return jax.tree.map(lambda part: jax.lax.collapse(part, 0, 2), tree)
+
+
+class Hsp(nn.Module):
+    config: HspConfig
+
+    def setup(self) -> None:
+        self.embedder = Embedder(self.config)
+        self.encoders = [Encoder(self.config) for _ in self.config.stages]
+        self.decoders = [Decoder(self.config) for _ in self.config.stages]
+
+    def _encode(self, sources: Sequence[Source], train: bool = False) -> list[Memory]:
+        return [
+            encode(self.embedder(one.ids, tags, one.position), one, one if train else None)
+            for encode, (one, tags, _) in zip(self.encoders, sources, strict=False)
+        ]
+
+    def __call__(self, batch: Sequence[StageBatch], train: bool = False) -> list[Mixture]:
+        """Each stage's distributions, under teacher forcing and from the gold earlier stages."""
+        encoded, mixtures = self._encode([stage.source for stage in batch], train), []
+        for index, (_, previous, *_) in enumerate(batch):
+            copied = copied_sequence(self.config.stages, index)
+            decoder, memory = self.decoders[index], fuse(encoded[: index + 1], copied)
+            is_seen = same_owner(previous, memory.tokens)
+            states, _ = decoder(
+                self.embedder(previous.ids, jnp.zeros_like(previous.ids), previous.position),
+                [PackedReader(causal_mask(previous), previous, None)] * self.config.layers,
+                decoder.keys_values(memory),
+                PackedReader(is_seen, memory.tokens, None),
+                previous if train else None,
+            )
+            mixtures.append(decoder.mixture(states, memory, is_seen, batch[copied].source.offered))
+        return mixtures
+
+    def context(self, sources: Sequence[Source]) -> Context:
+        """For the stage that reads the last of these. A row holds one question's."""
+        copied = copied_sequence(self.config.stages, len(sources) - 1)
+        memory = fuse(self._encode(sources), copied)
+        layers = self.decoders[len(sources) - 1].keys_values(memory)
+        return Context(memory, layers, sources[copied].offered)
+
+    def step(
+        self, stage: int, context: Context, past: Sequence[KeysValues], rows: Rows
+    ) -> tuple[Float[Array, "questions beams extended"], list[KeysValues]]:
+        """The log-probabilities of the next word (Eq. 6), and the rows' records for the cache."""
+        decoder, memory = self.decoders[stage], context.memory
+        ids = jnp.where(rows.token < self.config.vocabulary_size, rows.token, UNK)
+        span = kv_cache.Span(_as_rows(rows.history), jnp.full(ids.size, rows.position))
+        is_seen = (memory.tokens.owner != PADDING)[:, None]
+        states, written = decoder(
+            self.embedder(ids, jnp.zeros_like(ids), rows.position),
+            [_BeamReader(kv_cache.HistoryReader(layer, span)) for layer in past],
+            context.layers,
+            PackedReader(is_seen, memory.tokens, None),
+            None,
+        )
+        mixture = decoder.mixture(states, memory, is_seen, context.offered)
+        records = kv_cache.to_stored(_as_rows(written), self.config.dtype)
+        return mixture.log_probs(), records
+
+
+def summed_loss(
+    mixtures: Sequence[Mixture],
+    batch: Sequence[StageBatch],
+    weights: Sequence[float],
+    smoothing: float,
+) -> Float[Array, ""]:
+    """Eq. 10 over Eq. 9, summed over the examples. The smoothing applies to P_vocab."""
+    total = jnp.zeros(())
+    for mixture, stage, weight in zip(mixtures, batch, weights, strict=True):
+        gold = mixture.log_prob(stage.target)
+        smoothed = (1 - smoothing) * gold + smoothing * mixture.vocabulary.mean(axis=-1)
+        total -= weight * (smoothed * stage.weight).sum()
+    return total

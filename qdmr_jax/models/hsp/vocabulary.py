@@ -1,0 +1,92 @@
+"""HSP's one vocabulary, for questions and for all that its stages write."""
+
+import collections
+import functools
+from collections.abc import Callable, Iterable, Sequence
+
+from qdmr_jax.errors import InputError
+from qdmr_jax.limits import MAX_QUESTION_CHARACTERS
+from qdmr_jax.models.hsp.examples import EOS, SPECIAL_WORDS, UNK, Sentence
+from qdmr_jax.tasks.cwq.representations import DR, MAX_TOKENS, words
+
+QUESTION = "question"
+
+_PENN_TREEBANK = (
+    "CC CD DT EX FW IN JJ JJR JJS MD NN NNP NNPS NNS PDT POS PRP PRP$ RB RBR RBS RP TO UH "
+    "VB VBD VBG VBN VBP VBZ WDT WP WP$ WRB"
+)
+# The first is for anything else: punctuation, a predicate, a decoder's input.
+TAGS = ("", *_PENN_TREEBANK.split())
+_TAG_IDS = {tag: index for index, tag in enumerate(TAGS)}
+_MOST_WORDS = 30_000
+
+
+@functools.cache
+def _tagger() -> Callable[[list[str]], list[list[str]]]:
+    """Pattern's tagger, which TextBlob bundles with its tables."""
+    from textblob.en import parser  # takes a second to import
+
+    parser.find_tags(["load"])  # the tables load lazily, which is not safe among threads
+    return parser.find_tags
+
+
+def count_vocabulary(
+    english: Iterable[str], formal: Iterable[str], min_count: int
+) -> tuple[str, ...]:
+    """The frequent English words, and every token of the formal texts: queries and SR."""
+    counts = collections.Counter(word for text in english for word in words(text.lower()))
+    frequent = [word for word, count in counts.most_common(_MOST_WORDS) if count >= min_count]
+    tokens = sorted({token for text in formal for token in text.split()})
+    return tuple(dict.fromkeys([*SPECIAL_WORDS, *tokens, *frequent]))
+
+
+def question_words(question: str) -> list[str]:
+    """Raises InputError for a question that is refused."""
+    if len(question) > MAX_QUESTION_CHARACTERS:
+        raise InputError(f"the question has over {MAX_QUESTION_CHARACTERS} characters; shorten it")
+    if not (found := words(question)):
+        raise InputError("the question is empty")
+    check_length(QUESTION, found)
+    return found
+
+
+def check_length(kind: str, tokens: Sequence[str]) -> None:
+    if len(tokens) >= MAX_TOKENS[kind]:
+        raise InputError(
+            f"the {kind} has {len(tokens)} tokens and the limit is {MAX_TOKENS[kind] - 1}; "
+            "shorten it"
+        )
+
+
+def copied_sequence(stages: Sequence[str], stage: int) -> int:
+    """Which sequence a stage copies from: 0 is the question, and 1 what the first stage wrote.
+
+    It is the latest, except that sub-questions take their names from the question: SR has none.
+    """
+    return 0 if stages[stage] == DR else stage
+
+
+class HspVocabulary:
+    def __init__(self, known: Sequence[str], tags: bool, copy: bool) -> None:
+        self._known, self._copy = known, copy
+        self._ids = {word: index for index, word in enumerate(known)}
+        self._tag = _tagger() if tags else None
+
+    def _extended(self, tokens: Sequence[str], source: Sequence[str]) -> list[int]:
+        copied = [word.lower() for word in source] if self._copy else []
+        return [
+            self._ids.get(word, len(self._known) + copied.index(word) if word in copied else UNK)
+            for word in map(str.lower, tokens)
+        ] + [EOS]
+
+    def encode(self, kind: str, tokens: Sequence[str], source: Sequence[str] = ()) -> Sentence:
+        """`kind` is QUESTION or a stage, and `source` is what that stage copies from."""
+        tags = [0] * len(tokens)
+        if self._tag and kind in (QUESTION, DR):
+            tags = [_TAG_IDS.get(tag, 0) for _, tag in self._tag(list(tokens))]
+        ids, offered, target = (self._extended(tokens, read) for read in ((), tokens, source))
+        return Sentence(ids, [*tags, 0], offered, target)
+
+    def decode(self, ids: Iterable[int], source: Sequence[str]) -> list[str]:
+        size = len(self._known)
+        return [self._known[at] if at < size else source[at - size].lower() for at in ids]

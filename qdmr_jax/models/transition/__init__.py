@@ -1,0 +1,1 @@
+"""The transition-based QDMR parser."""

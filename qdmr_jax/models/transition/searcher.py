@@ -1,0 +1,174 @@
+"""Runs the compiled search over a batch of questions, and reads the graphs off its tree."""
+
+import collections
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from qdmr_jax.limits import MAX_GRAPH_TOKENS, MAX_STEPS
+from qdmr_jax.models.transition.config import ModelConfig
+from qdmr_jax.models.transition.incremental import GraphRecord, QuestionRecord, empty_graph_cache
+from qdmr_jax.models.transition.params import Params
+from qdmr_jax.models.transition.programs import Questions, programs
+from qdmr_jax.models.transition.requests import SINGLE, Request, Shape, batch_shape, to_arrays
+from qdmr_jax.models.transition.symbols import FIRST_TOKEN
+from qdmr_jax.search.nested import Bounds, Hypotheses, Result, Sizes, Tree
+from qdmr_jax.search.settings import Settings
+
+Rows = Sequence[Sequence[Request]]  # as they are packed for the encoder
+
+_ROUNDING = 1e-2  # allows for a score's differing slightly from one pass to the next
+
+
+class Path(NamedTuple):
+    """A graph's symbols, with the summed log-probability after each."""
+
+    symbols: list[int]
+    scores: list[float]
+
+
+class Outcome(NamedTuple):
+    paths: list[Path]  # best first
+    hit_limit: bool  # a hypothesis that might have won was too long, or memory ran out
+    out_of_slots: bool
+    last_resort: Path | None = None  # a graph that the beams passed over, for when `paths` is empty
+
+
+class _Encoded(NamedTuple):
+    requests: Sequence[Request]
+    shape: Shape
+    record: QuestionRecord
+    questions: Questions
+
+
+class Searcher:
+    """Searches on one device. Threads can share it: a cache belongs to a search while that runs."""
+
+    def __init__(self, config: ModelConfig, params: Params, device: jax.Device) -> None:
+        self._config, self._params, self._device = config, jax.device_put(params, device), device
+        self._spare_caches: dict[int, list[GraphRecord]] = collections.defaultdict(list)
+        self.hypotheses_scored = 0  # for benchmarks
+
+    def search(self, rows: Rows, settings: Settings, shape: Shape) -> list[Outcome]:
+        return self._search_batch(self._encode(rows, shape), settings)
+
+    def search_one(self, request: Request, settings: Settings) -> Outcome:
+        for shape in _shapes_for(request, settings):
+            (outcome,) = self.search([[request]], settings, shape)
+            if not outcome.out_of_slots:
+                break
+        return outcome
+
+    def trace(self, request: Request, settings: Settings) -> tuple[Outcome, Tree]:
+        """One question's search in a single pass, with all that it scored."""
+        for shape in _shapes_for(request, settings):
+            batch = self._encode([[request]], shape)
+            result = self._call_program(batch, settings, {0: -math.inf}, settings.margin)
+            if result.is_done[0]:
+                break
+        # A last resort is no part of the beams, so a trace cannot show it.
+        return _read_outcome(result, 0, request, settings)._replace(last_resort=None), result.tree
+
+    def _encode(self, rows: Rows, shape: Shape) -> _Encoded:
+        packed, questions = to_arrays(rows, shape)
+        record = programs().encode(self._config, self._params, packed, len(rows))
+        return _Encoded([request for row in rows for request in row], shape, record, questions)
+
+    def _search_batch(self, batch: _Encoded, settings: Settings) -> list[Outcome]:
+        no_floors = dict.fromkeys(range(len(batch.requests)), -math.inf)
+        if settings.margin < math.inf or settings.inner * settings.outer == 1:
+            return list(self._run(batch, settings, no_floors, settings.margin).values())
+        # Hypotheses never affect those above them, so a search that ignores all below a floor is
+        # exact if it ends above that floor. A greedy pass finds a floor that usually holds.
+        floors = {
+            index: _lowest_wanted(outcome, settings) - _ROUNDING
+            for index, outcome in self._run(batch, settings, no_floors, margin=0).items()
+        }
+        outcomes = self._run(batch, settings, floors, math.inf)
+        fell_through = {
+            index: -math.inf
+            for index, outcome in outcomes.items()
+            if _lowest_wanted(outcome, settings) < floors[index]
+        }
+        return list((outcomes | self._run(batch, settings, fell_through, math.inf)).values())
+
+    def _run(
+        self, batch: _Encoded, settings: Settings, floors: dict[int, float], margin: float
+    ) -> dict[int, Outcome]:
+        """Searches the questions in `floors`. Those that run out of slots go again."""
+        if not floors:
+            return {}
+        result = self._call_program(batch, settings, floors, margin)
+        outcomes = {
+            index: _read_outcome(result, index, batch.requests[index], settings) for index in floors
+        }
+        if len(floors) > 1:
+            again = [index for index in floors if outcomes[index].out_of_slots]
+            for part in [again] if len(again) < len(floors) else [again[::2], again[1::2]]:
+                outcomes |= self._run(batch, settings, {at: floors[at] for at in part}, margin)
+        return outcomes
+
+    def _call_program(
+        self, batch: _Encoded, settings: Settings, floors: dict[int, float], margin: float
+    ) -> Result:
+        shape = batch.shape
+        floor: Any = np.full(shape.questions, np.inf, np.float32)
+        floor[list(floors)] = list(floors.values())
+        symbols: Any = np.zeros(shape.questions, np.int32)
+        symbols[: len(batch.requests)] = [request.symbol_limit for request in batch.requests]
+        bounds = Bounds(
+            np.full_like(symbols, settings.top_k), floor, np.full_like(floor, margin), symbols
+        )
+        widths, limits = (settings.inner, settings.outer), (MAX_GRAPH_TOKENS, MAX_STEPS)
+        sizes = Sizes(*widths, shape.slots, shape.chunk, *limits, settings.is_nested)
+        result, cache = programs().search(
+            self._config,
+            sizes,
+            self._params,
+            batch.record,
+            batch.questions,
+            bounds,
+            self._cache(shape),
+        )
+        result = jax.device_get(result)
+        self._spare_caches[shape.slots].append(cache)
+        self.hypotheses_scored += int(result.tree.size)
+        return result
+
+    def _cache(self, shape: Shape) -> GraphRecord:
+        """A used cache will do, since no slot is read before it is written."""
+        try:
+            return self._spare_caches[shape.slots].pop()
+        except IndexError:
+            return empty_graph_cache(self._config, shape.slots, self._device)
+
+
+def _shapes_for(request: Request, settings: Settings) -> list[Shape]:
+    shapes = SINGLE, batch_shape(settings)
+    return [shape for shape in shapes if len(request.tokens) <= shape.width]
+
+
+def _lowest_wanted(outcome: Outcome, settings: Settings) -> float:
+    return outcome.paths[-1].scores[-1] if len(outcome.paths) == settings.top_k else -math.inf
+
+
+def _read_paths(ended: Hypotheses, index: int, tree: Tree, request: Request) -> Iterator[Path]:
+    for rank in np.flatnonzero(ended.score[index] > -np.inf):
+        slots = tree.path[ended.parent[index, rank], 1 : ended.position[index, rank]]
+        symbols = np.append(tree.nodes.symbol[slots], ended.symbol[index, rank])
+        is_token = symbols >= FIRST_TOKEN
+        symbols[is_token] = FIRST_TOKEN + request.trie.token[symbols[is_token] - FIRST_TOKEN]
+        scores = np.append(tree.nodes.score[slots], ended.score[index, rank])
+        yield Path(symbols.tolist(), scores.tolist())
+
+
+def _read_outcome(result: Result, index: int, request: Request, settings: Settings) -> Outcome:
+    if not result.is_done[index]:
+        return Outcome([], hit_limit=True, out_of_slots=True)
+    paths = list(_read_paths(result.finished, index, result.tree, request))[: settings.top_k]
+    hit_limit = result.cut_score[index] > result.finished.score[index, settings.top_k - 1]
+    last_resort = next(_read_paths(result.best_ending, index, result.tree, request), None)
+    return Outcome(paths, bool(hit_limit), out_of_slots=False, last_resort=last_resort)

@@ -1,0 +1,40 @@
+"""A gold file's rows, and how predictions are scored against them: as BREAK's, or as CWQ's."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+from qdmr_jax.metrics.pairing import Entry, check_gold
+from qdmr_jax.metrics.scoring import METRICS, NEED_QUESTION, score_rows
+from qdmr_jax.tasks.qdmr import summary
+
+
+class Scored(NamedTuple):
+    summary: dict[str, Any]  # the content of metrics.json
+    per_row: dict[str, list[Any]]
+    values: Any  # what `compare` needs
+
+
+class Evaluation(Protocol):
+    gold: Sequence[Entry]
+    names: tuple[str, ...]
+
+    def score(self, predictions: Sequence[Entry]) -> Scored: ...
+
+    def compare(self, scored: Scored, baseline: Scored) -> dict[str, dict[str, Any]]: ...
+
+
+class BreakEvaluation:
+    def __init__(self, gold: Sequence[Entry], names: tuple[str, ...] = METRICS) -> None:
+        check_gold(gold, needs_questions=bool(NEED_QUESTION.intersection(names)))
+        self.gold, self.names = gold, names
+
+    def score(self, predictions: Sequence[Entry]) -> Scored:
+        texts = [row.decomposition for row in predictions]
+        scores = score_rows(self.gold, texts, self.names)
+        per_row = dict(zip(self.names, scores.values.T.tolist(), strict=True))
+        if scores.ged_is_exact:
+            per_row["ged_is_exact"] = [int(is_exact) for is_exact in scores.ged_is_exact]
+        return Scored(summary.summary(self.gold, texts, scores), per_row, scores)
+
+    def compare(self, scored: Scored, baseline: Scored) -> dict[str, dict[str, Any]]:
+        return summary.comparison(scored.values, baseline.values)

@@ -1,0 +1,82 @@
+"""Model-labelled examples, drawn from the files in templates/. See docs/mixture.md."""
+
+import dataclasses
+import random
+import re
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from qdmr_jax.errors import InputError
+from qdmr_jax.tasks.qdmr.example import Example
+from qdmr_jax.tasks.qdmr.graph import Graph
+
+FOLDER = Path(__file__).parent / "templates"
+# Each file's part of the examples, for how common its questions are in BREAK and how hard.
+SHARES = {"nlvr2": 0.38, "comqa": 0.18, "drop_history": 0.2, "drop_football": 0.16, "cwq": 0.08}
+_MAX_REPEATED_DRAWS = 1000
+
+_SLOT = re.compile(r"\{(?P<draw>(?P<list>[a-z_]+)\d?)(?:\.(?P<form>\d))?(?P<capital>\^?)\}")
+_CHOICE = re.compile(r"\[([^\[\]]*)\]")
+
+
+@dataclasses.dataclass(frozen=True)
+class Templates:
+    """One file: word lists, and pairs of a question and a decomposition with slots for them."""
+
+    source: str
+    words: Mapping[str, Sequence[str]]
+    templates: Sequence[tuple[int, str, str]]  # each with its weight first
+
+    @classmethod
+    def read(cls, path: Path) -> "Templates":
+        return cls(**tomllib.loads(path.read_text(encoding="utf-8")))
+
+    def fill(self, question: str, steps: str, chance: random.Random) -> tuple[str, Graph]:
+        drawn: dict[str, str] = {}
+        forms: dict[str, list[str]] = {}
+
+        def filled_slot(slot: re.Match[str]) -> str:
+            draw = slot["draw"]
+            if draw not in drawn:
+                unused = [word for word in self.words[slot["list"]] if word not in drawn.values()]
+                drawn[draw] = chance.choice(unused or self.words[slot["list"]])
+                forms[draw] = [filled(form) for form in drawn[draw].split("/")]
+            text = forms[draw][int(slot["form"] or 0)]
+            return text[:1].upper() + text[1:] if slot["capital"] else text
+
+        def filled(text: str) -> str:
+            text = _CHOICE.sub(lambda choice: chance.choice(choice[1].split("|")), text)
+            return " ".join(_SLOT.sub(filled_slot, text).split())
+
+        return filled(question), Graph.from_text(filled(steps))
+
+    def draw(self, chance: random.Random) -> tuple[str, Graph]:
+        weights = [weight for weight, _, _ in self.templates]
+        _, question, steps = chance.choices(self.templates, weights)[0]
+        return self.fill(question, steps, chance)
+
+
+def words_of(question: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", question.lower()))
+
+
+def model_labelled(count: int, known_questions: Iterable[str]) -> list[Example]:
+    """Examples whose questions differ from each other and from the known ones, in their words.
+
+    Short questions are easily made twice, so the known ones must include all of dev and test.
+    """
+    taken = set(map(words_of, known_questions))
+    files = {name: Templates.read(FOLDER / f"{name}.toml") for name in SHARES}
+    chance = random.Random(0)  # runs that differ in their seed have the same data
+    examples: list[Example] = []
+    for name in chance.choices(list(SHARES), list(SHARES.values()), k=count):
+        for _ in range(_MAX_REPEATED_DRAWS):
+            question, graph = files[name].draw(chance)
+            if words_of(question) not in taken:
+                break
+        else:
+            raise InputError("the templates have run out; lower --config.data.model_labelled")
+        taken.add(words_of(question))
+        examples.append(Example(f"{files[name].source}_model_{len(examples)}", question, graph))
+    return examples

@@ -1,0 +1,101 @@
+"""Reads workdirs back, and groups the runs that differ only in their seed."""
+
+import collections
+import dataclasses
+import json
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from qdmr_jax.errors import InputError
+from qdmr_jax.storage.progress import newest_progress
+from qdmr_jax.training.config_loading import INCIDENTAL_KEYS
+from qdmr_jax.training.metrics_log import read_metrics
+from qdmr_jax.training.workdir import stored_config, stored_fingerprint
+
+logger = logging.getLogger(__name__)
+
+_SEED_IN_NAME = re.compile(r"(^|[-_,. ])seed[-_=]?\d+")
+
+
+@dataclasses.dataclass(frozen=True)
+class RunResult:
+    workdir: Path
+    seed: int
+    settings: dict[str, Any]  # all else that bears on the scores
+    metrics: list[dict[str, Any]]
+    best: dict[str, Any]  # the best checkpoint's line of metrics; empty if none was validated
+    is_finished: bool
+
+
+Groups = dict[str, list[RunResult]]
+
+
+def _read_run(workdir: Path, config: dict[str, Any]) -> RunResult:
+    metrics, progress = read_metrics(workdir), newest_progress(workdir)
+    best: dict[str, Any] = {}
+    if progress and progress.best_step:
+        line = next((line for line in metrics if line["step"] == progress.best_step), {})
+        best = line | progress.best_scores
+    settings = {key: config[key] for key in config.keys() - INCIDENTAL_KEYS - {"seed"}}
+    settings["data"] = stored_fingerprint(workdir)
+    is_finished = progress is not None and progress.is_over(config)
+    return RunResult(workdir, config["seed"], settings, metrics, best, is_finished)
+
+
+def read_runs(folders: Sequence[Path]) -> list[RunResult]:
+    """Each folder is a workdir, or holds workdirs, as a sweep's does."""
+    configs: dict[Path, dict[str, Any]] = {}
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder; name workdirs, or a sweep's folder")
+        candidates = [folder] if stored_config(folder) else sorted(folder.iterdir())
+        found = {path.resolve(): config for path in candidates if (config := stored_config(path))}
+        if not found:
+            raise InputError(f"{folder} holds no run; name workdirs, or a sweep's folder")
+        configs |= found
+    runs = []
+    for workdir, config in configs.items():
+        if read_metrics(workdir):
+            runs.append(_read_run(workdir, config))
+        else:
+            logger.warning("Left out %s, which has logged no step yet", workdir)
+    if not runs:
+        raise InputError("no run has logged a step yet; train for longer")
+    return runs
+
+
+def group_by_settings(runs: Sequence[RunResult]) -> Groups:
+    """The groups, by a name taken from their workdirs.
+
+    A repeated seed starts another group, since it would make the spread look smaller than it is.
+    """
+    groups = collections.defaultdict(list)
+    seen: collections.Counter[tuple[str, int]] = collections.Counter()
+    for run in runs:
+        settings = json.dumps(run.settings, sort_keys=True)
+        groups[settings, seen[settings, run.seed]].append(run)
+        seen[settings, run.seed] += 1
+    names = [_name(group) for group in groups.values()]
+    named = {}
+    for name, group in zip(names, groups.values(), strict=True):
+        label = name if names.count(name) == 1 else ", ".join(str(run.workdir) for run in group)
+        named[label] = group
+    return named
+
+
+def _name(group: Sequence[RunResult]) -> str:
+    names = (
+        _SEED_IN_NAME.sub("", run.workdir.name).lstrip("-_, ") or run.workdir.parent.name
+        for run in group
+    )
+    return ", ".join(dict.fromkeys(names))
+
+
+def differing_settings(groups: Groups) -> dict[str, list[Any]]:
+    """Each setting on which the groups disagree, with its value in each."""
+    settings = [group[0].settings for group in groups.values()]
+    values = {key: [one.get(key) for one in settings] for key in sorted(set().union(*settings))}
+    return {key: row for key, row in values.items() if any(value != row[0] for value in row)}

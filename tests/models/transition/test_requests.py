@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+from qdmr_jax.models.transition.requests import SINGLE, Request, to_arrays
+from qdmr_jax.models.transition.vocabulary import WORD_START, Trie
+
+
+def questions_for(*vocabularies):
+    requests = []
+    for tokens in map(np.array, vocabularies):
+        every = np.ones(len(tokens), bool)
+        trie = Trie(tokens, np.full(len(tokens), WORD_START), every, every)
+        requests.append(Request([0, 2], trie, []))
+    return to_arrays([requests], SINGLE._replace(questions=len(requests)))[1]
+
+
+def test_each_nodes_column_holds_its_token():
+    questions = questions_for([900, 5, 5, 17], [17, 3])
+    assert np.array_equal(questions.tokens[questions.column], questions.grammar.trie.token)
+    assert questions.tokens[:5].tolist() == [0, 3, 5, 17, 900]
+
+
+@pytest.mark.parametrize(("size", "nodes", "table"), [(9, 384, 512), (50_265, 52_224, 52_224)])
+def test_a_vocabulary_is_padded_by_little(size, nodes, table):
+    questions = questions_for(range(size))
+    assert (questions.column.shape[1], len(questions.tokens)) == (nodes, table)
