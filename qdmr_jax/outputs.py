@@ -1,7 +1,7 @@
 """What a parser returns."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from qdmr_jax.errors import InputError
@@ -31,6 +31,16 @@ class Decomposition:
     error: str | None = None
     steps: tuple[Step, ...] = ()
     alternatives: tuple["Decomposition", ...] = ()  # the runners-up, best first
+    omitted: tuple[str, ...] = ()  # words of the question that matter and that no step carries
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Decomposition":
+        """Undoes `to_dict`."""
+        kind = SemanticParse if "sparql" in saved else cls
+        fields = _known_fields(kind, saved)
+        fields["steps"] = tuple(Step(**_known_fields(Step, s)) for s in saved.get("steps", ()))
+        fields["alternatives"] = tuple(map(cls.from_dict, saved.get("alternatives", ())))
+        return kind(**fields)
 
     @classmethod
     def _refused(cls, question: str, reason: str) -> Self:
@@ -67,6 +77,8 @@ class Decomposition:
             if self.alternatives:
                 lines.append(f" [{rank}] confidence {parse.confidence:.3f}")
             lines += parse._lines()
+            if parse.omitted:
+                lines.append(f"  omitted: {', '.join(parse.omitted)}")
         return "\n".join(map(printable, lines))
 
     def _lines(self) -> list[str]:
@@ -129,3 +141,8 @@ def _numbered(texts: Iterable[str]) -> list[str]:
 
 def _with_lists(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {name: list(value) if isinstance(value, tuple) else value for name, value in fields}
+
+
+def _known_fields(kind: type, saved: Mapping[str, Any]) -> dict[str, Any]:
+    values = {f.name: saved[f.name] for f in dataclasses.fields(kind) if f.name in saved}
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in values.items()}
