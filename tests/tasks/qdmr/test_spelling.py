@@ -1,0 +1,53 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qdmr_jax.tasks.qdmr.spelling import respell
+
+
+@pytest.mark.parametrize(
+    ("step", "question", "expected"),
+    [
+        ("star of Oh Billy , Behave", "Who is in Oh Billy, Behave?", "star of Oh Billy, Behave"),
+        ("Alien Covenant", "Who made Alien: Covenant?", "Alien: Covenant"),
+        ("Ann 's dog", "How old is Ann's dog?", "Ann's dog"),
+        ("Ann 's dog", "How old is the dog of Ann?", "Ann's dog"),
+        ("#1 that do n't fly", "Which birds don't fly?", "#1 that don't fly"),
+        ("#1 over 1 , 200 . 5", "Which cost over 1,200.5?", "#1 over 1,200.5"),
+        ("author of F + +", "Who wrote F++?", "author of F++"),
+        ("#1 above 20 % of #2", "Which are above 20%?", "#1 above 20% of #2"),
+        ("Jean Luc Godard", "Who is Jean-Luc Godard?", "Jean-Luc Godard"),
+        ("Heat ( 1995 ) cast", "Name the Heat (1995) cast", "Heat (1995) cast"),
+    ],
+)
+def test_a_copied_run_is_spelled_as_in_the_question(step, question, expected):
+    assert respell(step, question) == expected
+
+
+@pytest.mark.parametrize(
+    ("step", "question"),
+    [
+        ("#1 , #2", "Is it 1,2 or 3?"),
+        ("Computer Geek # 1", "Who is Computer Geek #1?"),
+        ("Rome Paris", "Rome; Paris"),
+        ("the film Gremlins", 'Who made the film "Gremlins"?'),
+        ("Heat 1995", "Who made Heat (1995)?"),
+        ("cubes which are red", "Of the cubes, which are red?"),
+        ("size of Peru", "What is the size of Peru?"),
+        ("", "Why?"),
+    ],
+)
+def test_syntax_and_the_sentences_own_marks_are_left_alone(step, question):
+    assert respell(step, question) == step
+
+
+_TEXT = st.lists(st.sampled_from([*"AB ,:;#(). -", "1", "#1", "of"]), max_size=14).map("".join)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(_TEXT, _TEXT)
+def test_words_references_and_separators_never_change(step, question):
+    tokens = re.compile(r"#\d+|\w+|;")
+    assert tokens.findall(respell(step, question)) == tokens.findall(step)
