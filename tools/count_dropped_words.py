@@ -41,7 +41,7 @@ def read_golds(break_dir: Path, level: str) -> list[Gold]:
 
 
 def irregular_lemmas(forms: Iterable[str]) -> dict[str, str]:
-    lemmas = {}
+    lemmas: dict[str, str] = {}
     for form in sorted(forms):
         found = lemminflect.getAllLemmas(form)
         for lemma in found.get("VERB", ()) + found.get("NOUN", ()):

@@ -7,7 +7,7 @@ _STEP_TOKEN = re.compile(r"#\d+|[^\W_]+")
 _WORD = re.compile(r"[^\W_]+")
 _SPLIT_CLITIC = re.compile(r"(?<=[^\W_]) +(?=(?:n['\u2019]t|['\u2019](?:s|re|ve|ll|d|m))\b)")
 _QUOTES = '"“”'
-_BRACKETS = ("()", "[]", "{}")
+_BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
 
 def respell(step: str, question: str) -> str:
@@ -84,11 +84,11 @@ def _after_run(gap: str, source: str) -> str:
 
 
 def _unclosed(text: str) -> int:
-    return sum(abs(text.count(left) - text.count(right)) for left, right in _BRACKETS)
+    return sum(abs(text.count(left) - text.count(right)) for left, right in _BRACKETS.items())
 
 
 def _without_new_brackets(respelled: str, step: str) -> str:
-    for bracket in "".join(_BRACKETS):
+    for bracket in (*_BRACKETS, *_BRACKETS.values()):
         if bracket not in step:
             respelled = re.sub(f" ?{re.escape(bracket)} ?", " ", respelled)
     return respelled
