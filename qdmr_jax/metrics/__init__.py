@@ -1,6 +1,7 @@
 """BREAK's metrics, as the reference evaluators compute them. No JAX.
 
-Each function scores one prediction, given as BREAK's text: "return cubes ;return number of #1".
+Each function scores one prediction, given as a `Decomposition` or as BREAK's text:
+"return cubes ;return number of #1".
 """
 
 import importlib

@@ -10,7 +10,7 @@ from qdmr_jax.metrics import steps
 from qdmr_jax.metrics.english import tagger
 from qdmr_jax.metrics.english.tokenizer import tokenize
 from qdmr_jax.metrics.english.tokens import masked
-from qdmr_jax.metrics.graph_matching import best_match
+from qdmr_jax.metrics.self_references import best_match_with_loops
 
 _NEVER_A_NAME = frozenset(
     ["CC", "CD", "DT", "EX", "IN", "JJR", "JJS", "MD", "PDT", "PRP", "PRP$", "RBS", "RP", "TO"]
@@ -24,9 +24,9 @@ class Distance(NamedTuple):
     is_exact: bool
 
 
-def ged(prediction: str, gold: str) -> float:
+def ged(prediction: steps.TextOrParse, gold: steps.TextOrParse) -> float:
     """0 for equal graphs; it can exceed 1. An upper bound if the search runs out of work."""
-    return distance(prediction, gold).value
+    return distance(steps.text_of(prediction), steps.text_of(gold)).value
 
 
 def distance(prediction: str, gold: str) -> Distance:
@@ -41,8 +41,7 @@ def distance(prediction: str, gold: str) -> Distance:
     found, wanted = ([_lemmas(label) for label in graph.values()] for graph in graphs)
     # Mapping two nodes saves a deletion and an insertion, and costs their labels' difference.
     savings = np.array([[1 + _similarity(a, b) for b in wanted] for a in found])
-    first, second = map(_adjacency, graphs)
-    saved, is_exact = best_match(savings + 2 * _paired_loops(first, second), first, second)
+    saved, is_exact = best_match_with_loops(savings, *map(_adjacency, graphs))
     return Distance(max(0.0, sum(sizes) - saved) / max(sizes), is_exact)
 
 
@@ -53,14 +52,6 @@ def _adjacency(graph: dict[int, str]) -> np.ndarray:
         for target in steps.targets(label):
             matrix[index[number], index[target]] = 1
     return matrix
-
-
-def _paired_loops(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Where mapping two nodes pairs a self reference: in the reference, with any spare edge."""
-    loops, other_loops = first.diagonal()[:, None] > 0, second.diagonal() > 0
-    degrees, other_degrees = (g.sum(0) + g.sum(1) - 2 * g.diagonal() for g in (first, second))
-    spare = other_degrees - degrees[:, None]
-    return (loops & (other_loops | (spare > 0))) | (other_loops & (spare < 0))
 
 
 @functools.lru_cache(maxsize=1 << 16)

@@ -1,8 +1,9 @@
 """EM: the same text, apart from case, spacing and the word "return"."""
 
-from qdmr_jax.metrics.steps import printed, raw_steps
+from qdmr_jax.metrics.steps import TextOrParse, printed, raw_steps, text_of
 
 
-def exact_match(prediction: str, gold: str) -> float:
+def exact_match(prediction: TextOrParse, gold: TextOrParse) -> float:
     """1.0 if the two decompositions have the same text, else 0.0."""
-    return float(printed(raw_steps(prediction)).lower() == printed(raw_steps(gold)).lower())
+    found, wanted = (printed(raw_steps(text_of(each))).lower() for each in (prediction, gold))
+    return float(found == wanted)

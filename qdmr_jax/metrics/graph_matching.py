@@ -10,7 +10,7 @@ from scipy.optimize import linear_sum_assignment
 # the same answer. A problem's fixed cost is about that of _OVERHEAD cells.
 WORK_BOUND = 10_000_000
 _OVERHEAD = 1000
-_TOLERANCE = 1e-9
+TOLERANCE = 1e-9
 
 
 def best_match(savings: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[float, bool]:
@@ -26,6 +26,11 @@ def best_match(savings: np.ndarray, first: np.ndarray, second: np.ndarray) -> tu
     search = _Search(savings[order], first[np.ix_(order, order)], second)
     is_exact = search.run()
     return search.best, is_exact
+
+
+def problems_allowed(count: int, others: int) -> int:
+    """How many partial mappings a search between graphs of these sizes may bound."""
+    return WORK_BOUND // (count * others + _OVERHEAD)
 
 
 def _connected_order(graph: np.ndarray) -> list[int]:
@@ -51,10 +56,10 @@ class _Search:
     def run(self) -> bool:
         """False if the work ran out first."""
         count, others = self._savings.shape
-        problems_left = WORK_BOUND // (count * others + _OVERHEAD)
+        problems_left = problems_allowed(count, others)
         serial = itertools.count()
         heap: list[tuple[float, int, list[int]]] = [(-self._bound([]), 0, [])]
-        while heap and -heap[0][0] > self.best + _TOLERANCE:
+        while heap and -heap[0][0] > self.best + TOLERANCE:
             if problems_left <= 0:
                 return False
             _, _, images = heapq.heappop(heap)
@@ -62,7 +67,7 @@ class _Search:
                 if image not in images:
                     problems_left -= 1
                     bound = self._bound([*images, image])
-                    if bound > self.best + _TOLERANCE:
+                    if bound > self.best + TOLERANCE:
                         # Among equal bounds, the newest and so the deepest comes first.
                         heapq.heappush(heap, (-bound, -next(serial), [*images, image]))
         return True
@@ -86,6 +91,6 @@ class _Search:
             gains += np.minimum.outer(first[done:, done:].sum(axis), second[done:, done:].sum(axis))
         rows, columns = linear_sum_assignment(gains, maximize=True)
         bound = self._saved(images) + gains[rows, columns].sum()
-        if bound > self.best + _TOLERANCE:
+        if bound > self.best + TOLERANCE:
             self.best = max(self.best, self._saved(images + [free[column] for column in columns]))
         return float(bound)

@@ -6,8 +6,9 @@ from qdmr_jax.metrics.lf.reading import NoLogicalFormError, Step, read_step
 from qdmr_jax.metrics.lf.synonyms import word_classes
 
 
-def logical_form_em(prediction: str, gold: str, question: str) -> float:
+def logical_form_em(prediction: steps.TextOrParse, gold: steps.TextOrParse, question: str) -> float:
     """1.0 if both decompositions have a logical form and it is the same one, else 0.0."""
+    prediction, gold = steps.text_of(prediction), steps.text_of(gold)
     wanted = logical_form_key(gold, question)
     return float(wanted is not None and logical_form_key(prediction, question) == wanted)
 

@@ -8,9 +8,9 @@ from qdmr_jax.metrics.normal_form.nodes import Rewriter
 from qdmr_jax.metrics.normal_form.rules import apply_rules
 
 
-def normalized_exact_match(prediction: str, gold: str) -> float:
+def normalized_exact_match(prediction: steps.TextOrParse, gold: steps.TextOrParse) -> float:
     """1.0 if the two decompositions have the same normal form, else 0.0."""
-    return float(forms_match(prediction, gold, tagger.shipped()))
+    return float(forms_match(steps.text_of(prediction), steps.text_of(gold), tagger.shipped()))
 
 
 def forms_match(prediction: str, gold: str, annotate: Annotator) -> bool:

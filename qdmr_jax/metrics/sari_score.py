@@ -1,14 +1,14 @@
 """SARI: credit for the question's n-grams that are rightly kept or deleted, and for new ones."""
 
-from qdmr_jax.metrics.steps import printed, raw_steps
+from qdmr_jax.metrics.steps import TextOrParse, printed, raw_steps, text_of
 
 _Ngrams = set[tuple[str, ...]]
 _LONGEST_NGRAM = 4
 
 
-def sari(prediction: str, gold: str, question: str) -> float:
+def sari(prediction: TextOrParse, gold: TextOrParse, question: str) -> float:
     """From 0 to 1. Give the question as the gold file has it: a trailing space counts."""
-    texts = question, printed(raw_steps(prediction)), printed(raw_steps(gold))
+    texts = question, *(printed(raw_steps(text_of(each))) for each in (prediction, gold))
     token_lists = [text.split(" ") for text in texts]
     total = 0.0
     for n in range(1, _LONGEST_NGRAM + 1):

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Sequence
+from typing import Protocol
 
 # Several times BREAK's longest decomposition. They bound the time that one row can take.
 MAX_STEPS = 100
@@ -11,6 +12,25 @@ MAX_CHARACTERS = 5000
 SEPARATOR = " @@SEP@@ "
 # Python refuses to read very long numbers, and none of them is a step.
 MARKED_REFERENCE = re.compile(r"@@([0-9]{1,100})@@")
+
+
+class Parse(Protocol):
+    """A parser's result."""
+
+    @property
+    def decomposition(self) -> str | None: ...
+
+
+TextOrParse = str | Parse
+
+
+def text_of(value: TextOrParse) -> str:
+    """BREAK's text. A refused parse has the bare "return" that its row in a CSV file has."""
+    if isinstance(value, str):
+        return value
+    if not hasattr(value, "decomposition"):
+        raise TypeError(f"a metric takes text or a Decomposition, not {type(value).__name__}")
+    return value.decomposition or "return"
 
 
 @functools.lru_cache(maxsize=1 << 12)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qdmr_jax import metrics
+from qdmr_jax import Decomposition, metrics
 from qdmr_jax.metrics import graph_matching
 from qdmr_jax.metrics.edit_distance import distance
 from qdmr_jax.metrics.english import tagger
@@ -50,6 +50,16 @@ def test_the_gold_gets_full_marks():
 )
 def test_each_match_forgives_more_than_the_one_before(prediction, verdicts):
     assert all_scores(prediction)[:3] == verdicts
+
+
+def test_every_metric_takes_a_parsers_result():
+    text = "return red cubes ;return count of #1"
+    found, wanted = (Decomposition(question_text=QUESTION, decomposition=t) for t in (text, GOLD))
+    assert all_scores(found) == all_scores(text, wanted) == all_scores(text)
+    refused = Decomposition(question_text="", error="the question is empty")
+    assert all_scores(refused) == all_scores("return")
+    with pytest.raises(TypeError, match="not list"):
+        metrics.exact_match(["cubes"], GOLD)
 
 
 def test_forms_of_a_comparison():
