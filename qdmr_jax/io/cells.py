@@ -3,9 +3,7 @@
 import csv
 import functools
 import re
-from collections.abc import Iterable, Iterator
-
-from qdmr_jax.errors import InputError
+from collections.abc import Iterator
 
 # For a table of one column, whose commas are text. No valid UTF-8 holds a surrogate.
 NO_SEPARATOR = "\ud800"
@@ -32,7 +30,11 @@ def _quote_first_cell(separator: str) -> re.Pattern[str]:
     """Matches a quoted cell with its padding, or a bare one such as: "Jaws" came out when?"""
     ends = rf"{separator}\r\n"
     quoted = r' *+(?P<quoted>"(?:[^"]++|"")*+") *+'
-    bare = rf' *+"[^"{ends}]*+"(?!")(?:[^{ends}]*[^" {ends}]) *+'
+    if separator in ("\t", NO_SEPARATOR):  # No text holds these, so no quote hides a cell's end.
+        bare = rf' *+"[^{ends}]*+'
+    else:
+        # A last quote may be the cell's own, unless the first quotation has plainly closed.
+        bare = rf' *+"[^"{ends}]*+(?:"(?!")[^{ends}]*[^" {ends}] *+|(?<! )" [^{ends}]*+)'
     return re.compile(rf"(?:^|(?<={separator}))(?:{quoted}|{bare})(?=[{ends}]|\Z)")
 
 
@@ -44,29 +46,22 @@ def split_record(record: str, separator: str) -> list[str]:
     """The cells of one record. Raises csv.Error where its quotes are ambiguous."""
     if '"' in record:
         record = _quote_first_cell(separator).sub(_requote, record)
-    return next(csv.reader([record], delimiter=separator, strict=True))
+    return next(csv.reader([record], delimiter=separator, strict=True), [])
 
 
-def read_records(
-    lines: Iterable[tuple[int, str]], separator: str
-) -> Iterator[tuple[int, list[str]]]:
-    """The first line number and the cells of each record, which may span several lines."""
-    taken: list[tuple[int, str]] = []
+def record_lines(
+    first: tuple[int, str], rest: Iterator[tuple[int, str]], separator: str
+) -> list[tuple[int, str]]:
+    """The numbered lines of the record that starts with `first`: a quoted cell may span several."""
+    taken = [first]
 
     def take() -> Iterator[str]:
-        for numbered in lines:
+        yield first[1]
+        for numbered in rest:
             taken.append(numbered)
             yield numbered[1]
 
-    # This lenient pass only finds where a record ends: its cells have lost spaces and quotes.
-    for _ in csv.reader(take(), delimiter=separator, skipinitialspace=True):
-        number, record = taken[0][0], "".join(text for _, text in taken)
-        taken.clear()
-        try:
-            cells = split_record(record, separator)
-        except csv.Error:
-            raise InputError(
-                f"line {number}: a quote is unclosed or misplaced; put the whole cell in quotes "
-                'and write each quote inside it as ""'
-            ) from None
-        yield number, cells
+    if '"' in first[1]:
+        # This lenient pass only finds where a record ends: its cells have lost spaces and quotes.
+        next(csv.reader(take(), delimiter=separator, skipinitialspace=True), None)
+    return taken

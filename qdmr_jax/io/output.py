@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import io
 import os
 import secrets
 import shutil
@@ -16,31 +17,43 @@ from qdmr_jax.io.cells import escape_formula
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 
 
+def resolve_target(path: str | Path) -> Path | None:
+    """The file that `path` stands for, or None for a pipe or a device. Refuses a bad one."""
+    given = Path(path)
+    if given.is_dir() or str(path).endswith("/"):
+        raise InputError(f"cannot write {path}: it is a folder; name a file")
+    if str(given).startswith(_DESCRIPTORS) or (given.exists() and not given.is_file()):
+        return None
+    target = given.resolve()  # A link stays a link.
+    if not target.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {target.parent}; create it")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise InputError(f"cannot write {path}: it is read-only; choose another path")
+    return target
+
+
 @contextlib.contextmanager
 def atomic_text(path: str | Path) -> Iterator[TextIO]:
     """Opens a UTF-8 file that takes the place of `path` only if the block ends without error.
 
     A target that cannot be written is refused on entry. Pipes and devices are written directly.
     """
-    given = Path(path)
-    if given.is_dir() or str(path).endswith("/"):
-        raise InputError(f"cannot write {path}: it is a folder; name a file")
-    if str(given).startswith(_DESCRIPTORS) or (given.exists() and not given.is_file()):
-        with _open(given, "a", path) as stream:
+    target = resolve_target(path)
+    if target is None:
+        with _open(Path(path), "a", path) as stream:
             yield stream
         return
-    target = given.resolve()  # A link stays a link.
-    if not target.parent.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {target.parent}; create it")
-    if target.exists() and not os.access(target, os.W_OK):
-        raise InputError(f"cannot write {path}: it is read-only; choose another path")
     partial = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.partial")
-    file = _open(partial, "x", path)
+    _open(partial, "x", path).close()
+    # The text waits in memory, so that a process that is killed leaves no hidden file behind.
+    partial.unlink()
+    text = io.StringIO(newline="")
+    yield text
     try:
-        with file:
+        with _open(partial, "x", path) as file:
             if target.exists():
                 shutil.copymode(target, partial)
-            yield file
+            file.write(text.getvalue())
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
@@ -59,10 +72,13 @@ def _open(file: Path, mode: Literal["a", "x"], shown: str | Path) -> TextIO:
 class CsvWriter:
     """Writes a header at once, then rows that `read_rows` reads back to the same texts."""
 
-    def __init__(self, file: TextIO, columns: Sequence[str]) -> None:
+    def __init__(
+        self, file: TextIO, columns: Sequence[str], separator: str = ",", has_header: bool = True
+    ) -> None:
         self._columns = tuple(columns)
-        self._writer = csv.writer(file)
-        self._writer.writerow(map(escape_formula, self._columns))
+        self._writer = csv.writer(file, delimiter=separator)
+        if has_header:
+            self._writer.writerow(map(escape_formula, self._columns))
 
     def write(self, row: Mapping[str, object]) -> None:
         """Writes the row's value for each column. None is an empty cell; numbers stay numbers."""

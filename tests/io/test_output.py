@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from qdmr_jax.errors import InputError
@@ -17,7 +17,7 @@ def test_the_file_appears_only_when_whole(tmp_path):
     path = tmp_path / "out.csv"
     with atomic_text(path) as file:
         print("Zoë", file=file, flush=True)
-        assert not path.exists()
+        assert not list(tmp_path.iterdir())  # so a kill leaves nothing
     assert path.read_bytes() == "Zoë\n".encode()
     assert list(tmp_path.iterdir()) == [path]
 
@@ -91,6 +91,8 @@ TEXTS = st.text("a'=-@ \t\r\n\",;\0\u2028é") | st.text()
 @given(st.lists(st.tuples(TEXTS.map(str.strip), TEXTS), max_size=4))
 def test_what_is_written_reads_back(tmp_path_factory, pairs):
     path = tmp_path_factory.getbasetemp() / "round_trip.csv"
+    # A cell whose lines look like rows is refused as ambiguous; test_tables.py has such cases.
+    assume(not any("," in text and {*"\r\n"} & {*text} for pair in pairs for text in pair))
     with atomic_text(path) as file:
         writer = CsvWriter(file, ["question_id", "question_text", "decomposition"])
         for key, text in pairs:
