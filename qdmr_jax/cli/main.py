@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import sys
@@ -17,6 +18,7 @@ from qdmr_jax.errors import InputError
 COMMANDS = {
     "parse": "decompose questions",
     "evaluate": "score predictions against gold decompositions",
+    "compare": "score several systems, with paired tests between them",
     "explain": "write a page that shows how a question was parsed",
     "train": "train a model",
     "sweep": "train variants, seeds and a grid of values, here or on Slurm",
@@ -58,6 +60,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns its exit status."""
     keep_freed_memory()
     _log_to_stderr()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a user's characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except BrokenPipeError:

@@ -1,6 +1,7 @@
 """Finds each gold row's prediction: by id where both files have ids, else by position."""
 
 import collections
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,13 @@ class Entry(NamedTuple):
     @property
     def is_blank(self) -> bool:
         return not (self.question_id or self.question.strip() or self.decomposition or self.sparql)
+
+
+class Pairing(NamedTuple):
+    rows: list[Entry]  # the predictions, in the gold rows' order
+    method: str  # "id" or "position"
+    reason: str = ""  # why ids were not used
+    other_questions: int = 0  # pairs by id whose questions differ
 
 
 def check_gold(gold: Sequence[Entry], needs_questions: bool) -> None:
@@ -46,22 +54,43 @@ def check_gold(gold: Sequence[Entry], needs_questions: bool) -> None:
         )
 
 
-def paired(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[Entry]:
-    """The predictions, in the gold rows' order. `predictions` keeps blank rows."""
+def paired(gold: Sequence[Entry], predictions: Sequence[Entry]) -> Pairing:
+    """Each gold row's prediction, and how it was found. `predictions` keeps blank rows."""
     filled = [row for row in predictions if not row.is_blank]
     ids = [row.question_id for row in filled]
     gold_ids = {row.question_id for row in gold}
     positions = [str(number) for number in range(1, len(filled) + 1)]
     if not any(ids):
-        return _by_position(gold, predictions)
+        return _in_order(gold, _by_position(gold, predictions), "the predictions have no ids")
     if not any(gold_ids):
         # `qdmr-jax parse` numbers the rows of a file without ids.
         if not all(map(str.isdecimal, ids)) or "0" in ids:
-            return _by_position(gold, filled)
-        gold = [row._replace(question_id=str(n)) for n, row in enumerate(gold, start=1)]
-    elif ids == positions and gold_ids.isdisjoint(ids):
-        return _by_position(gold, filled)
-    return _by_id(gold, filled)
+            return _in_order(gold, _by_position(gold, filled), "the gold file has no ids")
+        numbered = [row._replace(question_id=str(n)) for n, row in enumerate(gold, start=1)]
+        reason = "the gold file has no ids, and the predictions' were taken for row numbers"
+        return _in_order(gold, _by_id(numbered, filled), reason)
+    if ids == positions and gold_ids.isdisjoint(ids):
+        return _in_order(gold, _by_position(gold, filled), "the predictions' ids are 1, 2, ...")
+    rows = _by_id(gold, filled)
+    return Pairing(rows, "id", other_questions=sum(map(_questions_differ, gold, rows)))
+
+
+def _questions_differ(wanted: Entry, found: Entry) -> bool:
+    letters = [[c for c in row.question.lower() if c.isalnum()] for row in (wanted, found)]
+    return all(letters) and letters[0] != letters[1]
+
+
+def _in_order(gold: Sequence[Entry], rows: list[Entry], reason: str) -> Pairing:
+    for wanted, found in zip(gold, rows, strict=True):
+        if _questions_differ(wanted, found):
+            raise InputError(
+                f"line {found.line} has another question than line {wanted.line} of the gold "
+                "file; put the rows in the same order, or name their ids with --id-column"
+            )
+    gold_ids = {row.question_id for row in gold} - {""}
+    if gold_ids and all(re.split(r"[,;\s]", row.decomposition)[0] in gold_ids for row in rows):
+        raise InputError("each line opens with an id; add the header question_id,decomposition")
+    return Pairing(rows, "position", reason)
 
 
 def _by_id(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[Entry]:
@@ -98,13 +127,6 @@ def _by_position(gold: Sequence[Entry], predictions: Sequence[Entry]) -> list[En
             f"{len(rows)} predictions for {len(gold)} gold rows, and no ids to pair them by; "
             "give one for each gold row, in order, or a question_id column in both files"
         )
-    for wanted, found in zip(gold, rows, strict=True):
-        letters = [[c for c in row.question.lower() if c.isalnum()] for row in (wanted, found)]
-        if all(letters) and letters[0] != letters[1]:
-            raise InputError(
-                f"line {found.line} has another question than line {wanted.line} of the gold "
-                "file; put the rows in the same order, or give both files a question_id column"
-            )
     return rows
 
 

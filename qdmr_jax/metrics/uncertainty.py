@@ -1,5 +1,7 @@
 """Intervals and tests for means over rows. Seeded, so that a rerun prints the same figures."""
 
+import math
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -19,7 +21,8 @@ def bootstrap_intervals(values: np.ndarray, statistic: Statistic | None = None) 
         for _ in range(RESAMPLES)
     ]
     figures = [statistic(total) if statistic else total / rows for total in sums]
-    return np.nanpercentile(figures, [2.5, 97.5], axis=0).T
+    with warnings.catch_warnings(action="ignore"):  # A statistic may be undefined on every sample.
+        return np.nanpercentile(figures, [2.5, 97.5], axis=0).T
 
 
 def paired_p_values(differences: np.ndarray, statistic: Statistic = np.asarray) -> np.ndarray:
@@ -47,4 +50,5 @@ def paired_test(
     return {
         name: {"difference": difference, "interval": interval, "p_value": p_value}
         for name, difference, interval, p_value in columns
+        if not math.isnan(difference)
     }

@@ -15,6 +15,7 @@ CLEVR_2,red balls,return balls ;return #1 that are red
 GEO_1,rivers,return rivers
 """
 CUBES, BALLS = "return cubes ;return number of #1", "return balls ;return #1 that are red"
+NAMELESS = "question,decomposition\na,a\nb,b\n"
 WITH_IDS = "question_id,decomposition\n"
 
 
@@ -90,6 +91,52 @@ def test_numbered_predictions_find_the_rows_of_a_gold_without_ids():
     assert (column("question_id"), column("exact_match")) == (["1", "2"], ["0.0", "1.0"])
 
 
+@pytest.mark.parametrize(
+    ("name", "flags"), [("QuestionID", []), ("qid", []), ("_id", []), ("key", ["--id-column=key"])]
+)
+def test_reordered_rows_are_paired_by_any_id_column(name, flags, capsys):
+    predictions = f"{name},decomposition\nGEO_1,return rivers\nCLEVR_2,{BALLS}\nCLEVR_1,{CUBES}\n"
+    for gold in (GOLD, GOLD.replace("question_id", name)):
+        assert evaluate(predictions, "--metrics=exact_match", *flags, gold=gold) == 0
+        assert (result()["exact_match"], result()["paired_by"]) == (1, "id")
+        assert "paired with the gold by id." in capsys.readouterr().out
+
+
+def test_pairing_by_position_is_said_with_its_reason(capsys):
+    Path("lines.txt").write_text(f"{CUBES}\n\nreturn rivers\n")
+    assert evaluate("", "--predictions=lines.txt", "--metrics=exact_match") == 0
+    assert (column("exact_match"), result()["paired_by"]) == (["1.0", "0.0", "1.0"], "position")
+    assert "by position, since the predictions have no ids (--id-column" in capsys.readouterr().out
+
+
+def test_the_files_may_have_different_encodings(capsys):
+    text = "id,question,decomposition\n1,Zoë?,return Zoë\n"
+    Path("excel.csv").write_text(text, "cp1252")
+    flags = "--gold=excel.csv", "--metrics=exact_match", "--encoding=cp1252"
+    assert evaluate(text, *flags) == 0
+    assert "1 of them have another question" in capsys.readouterr().out
+    assert evaluate(text, *flags, "--encoding-of-predictions=utf-8") == 0
+    assert result()["exact_match"] == 1
+
+
+def test_each_rows_texts_can_stand_beside_its_scores():
+    gold = GOLD.replace("question_text", "asked")
+    flags = "--metrics=exact_match", "--with-text", "--question-column=asked"
+    assert evaluate("decomposition\n=a\nb\nc\n", *flags, gold=gold) == 0
+    assert Path("rows.csv").read_text().splitlines()[:2] == [
+        "question_id,exact_match,question_text,gold,prediction",
+        f"CLEVR_1,0.0,how many cubes ,{CUBES},'=a",
+    ]
+
+
+def test_redirected_predictions_are_not_overwritten(monkeypatch):
+    Path("rows.csv").write_text(GOLD)
+    with Path("rows.csv").open() as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        assert evaluate("", "--predictions=-") == 2
+    assert Path("rows.csv").read_text() == GOLD
+
+
 def test_sari_sees_the_question_unstripped():
     scores = []
     for question in ("b", "b "):
@@ -107,6 +154,8 @@ def test_sari_sees_the_question_unstripped():
         (f"{WITH_IDS}GEO_1,a\nGEO_1,b\n", GOLD, "repeated ids in the predictions: GEO_1"),
         (f"{WITH_IDS}GEO_1,a\n", GOLD + "GEO_1,q,a\n", "repeated ids in the gold file: GEO_1"),
         (f"{WITH_IDS}GEO_1,a\n,b\n", GOLD, "no id on line 3 of the predictions"),
+        ("decomposition\nCLEVR_1,a\nCLEVR_2,b\nGEO_1,c\n", GOLD, "each line opens with an id"),
+        ("id,question,decomposition\n2,a,a\n1,b,b\n", NAMELESS, "line 3 has another question"),
         ("decomposition\na\nb\n", GOLD, "2 predictions for 3 gold rows"),
         ("question,decomposition\nrivers,a\nb,b\nc,c\n", GOLD, "line 2 has another question"),
         ("decomposition\na\n", GOLD + "GEO_2,q,\n", "gold.csv: 1 of 4 rows have no label (GEO_2)"),
@@ -127,6 +176,7 @@ def test_files_that_do_not_fit_get_one_line(predictions, gold, message, capsys):
     ("flag", "message"),
     [
         ("--metrics=sari,bleu", "'bleu' is not one of exact_match"),
+        ("--id-column=key", "none of the files has a column 'key'"),
         ("--metrics=", "'' is not one of exact_match"),
         ("--output=gold.csv", "--output would overwrite gold.csv"),
         ("--per-row=out.json", "--per-row would overwrite out.json"),

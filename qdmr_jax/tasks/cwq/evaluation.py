@@ -50,7 +50,6 @@ class CwqEvaluation:
                 for row, gold in zip(predictions, self.gold, strict=True)
             ]
         )
-        intervals = uncertainty.bootstrap_intervals(counts, self._vector).tolist()
         sizes = [max(len(row.sparql), len(row.decomposition)) for row in predictions]
         by_type = {
             str(kind): self._group(counts[self._types == kind]) for kind in np.unique(self._types)
@@ -58,7 +57,7 @@ class CwqEvaluation:
         summary = self._group(counts) | {
             "empty_predictions": sizes.count(0),
             "oversized_predictions": sum(size > MAX_CHARACTERS for size in sizes),
-            "intervals": dict(zip(self.names, intervals, strict=True)),
+            "intervals": self._intervals(counts),
             "breakdowns": {"type": by_type},
         }
         if set(self.names) & set(DR_METRICS):
@@ -78,3 +77,16 @@ class CwqEvaluation:
         intervals = uncertainty.bootstrap_intervals(both, gap)
         p_values = uncertainty.paired_p_values(scored.values - baseline.values, swapped_gap)
         return uncertainty.paired_test(self.names, gap(both.sum(axis=0)), intervals, p_values)
+
+    def groups(self, breakdown: str) -> dict[str, list[int]]:
+        kinds = np.unique(self._types)
+        return {str(kind): np.flatnonzero(self._types == kind).tolist() for kind in kinds}
+
+    def part(self, scored: Scored, rows: list[int]) -> Scored:
+        counts = scored.values[rows]
+        return Scored(self._group(counts) | {"intervals": self._intervals(counts)}, {}, counts)
+
+    def _intervals(self, counts: np.ndarray) -> dict[str, list[float]]:
+        intervals = uncertainty.bootstrap_intervals(counts, self._vector).tolist()
+        named = zip(self.names, intervals, strict=True)
+        return {name: ends for name, ends in named if not math.isnan(ends[0])}

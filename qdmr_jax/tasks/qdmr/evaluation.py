@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from qdmr_jax.metrics.pairing import Entry, check_gold
-from qdmr_jax.metrics.scoring import METRICS, NEED_QUESTION, score_rows
+from qdmr_jax.metrics.scoring import METRICS, NEED_QUESTION, Scores, score_rows
 from qdmr_jax.tasks.qdmr import summary
+
+_MOST_STEPS_APART = 9  # Longer golds are too few to test by themselves.
 
 
 class Scored(NamedTuple):
@@ -21,6 +23,12 @@ class Evaluation(Protocol):
     def score(self, predictions: Sequence[Entry]) -> Scored: ...
 
     def compare(self, scored: Scored, baseline: Scored) -> dict[str, dict[str, Any]]: ...
+
+    def groups(self, breakdown: str) -> dict[str, list[int]]:
+        """The places of each group's rows."""
+
+    def part(self, scored: Scored, rows: list[int]) -> Scored:
+        """The means and intervals of some rows, and what `compare` needs."""
 
 
 class BreakEvaluation:
@@ -38,3 +46,16 @@ class BreakEvaluation:
 
     def compare(self, scored: Scored, baseline: Scored) -> dict[str, dict[str, Any]]:
         return summary.comparison(scored.values, baseline.values)
+
+    def groups(self, breakdown: str) -> dict[str, list[int]]:
+        pooled: dict[str, list[int]] = {}
+        for group, rows in summary.groups(self.gold, breakdown).items():
+            is_long = breakdown == "steps" and group > _MOST_STEPS_APART
+            pooled.setdefault(f"{_MOST_STEPS_APART + 1}+" if is_long else str(group), []).extend(
+                rows
+            )
+        return pooled
+
+    def part(self, scored: Scored, rows: list[int]) -> Scored:
+        scores = Scores(self.names, scored.values.values[rows], [])
+        return Scored(summary.means_with_intervals(scores), {}, scores)

@@ -42,10 +42,13 @@ def summary(gold: Sequence[Entry], predictions: Sequence[str], scores: Scores) -
         result["tagger"] = tagger.NAME
     if "ged" in scores.names:
         result["ged_upper_bounds"] = scores.ged_is_exact.count(False)
-    intervals = uncertainty.bootstrap_intervals(scores.values).tolist()
-    result["intervals"] = dict(zip(scores.names, intervals, strict=True))
+    result["intervals"] = _intervals(scores)
     result["breakdowns"] = {name: _breakdown(gold, scores, name) for name in BREAKDOWNS}
     return result
+
+
+def means_with_intervals(scores: Scores) -> dict[str, Any]:
+    return _means(scores.names, scores.values) | {"intervals": _intervals(scores)}
 
 
 def comparison(scores: Scores, baseline: Scores) -> dict[str, dict[str, Any]]:
@@ -60,9 +63,20 @@ def _means(names: Sequence[str], values: np.ndarray) -> dict[str, Any]:
     return {**dict(zip(names, values.mean(axis=0).tolist(), strict=True)), "rows": len(values)}
 
 
-def _breakdown(gold: Sequence[Entry], scores: Scores, name: str) -> dict[str, Any]:
+def _intervals(scores: Scores) -> dict[str, list[float]]:
+    intervals = uncertainty.bootstrap_intervals(scores.values).tolist()
+    return dict(zip(scores.names, intervals, strict=True))
+
+
+def groups(gold: Sequence[Entry], breakdown: str) -> dict[Any, list[int]]:
+    """The places of each group's rows, in the groups' order."""
     members = collections.defaultdict(list)
     for at, row in enumerate(gold):
-        for group in BREAKDOWNS[name](row):
+        for group in BREAKDOWNS[breakdown](row):
             members[group].append(at)
-    return {str(g): _means(scores.names, scores.values[members[g]]) for g in sorted(members)}
+    return dict(sorted(members.items()))
+
+
+def _breakdown(gold: Sequence[Entry], scores: Scores, name: str) -> dict[str, Any]:
+    members = groups(gold, name).items()
+    return {str(group): _means(scores.names, scores.values[rows]) for group, rows in members}
