@@ -5,6 +5,7 @@ The names here and in `qdmr_jax.metrics` are the public interface. Other modules
 
 from typing import TYPE_CHECKING, Any
 
+from qdmr_jax.answering.answers import Answers, StepAnswer, StepError
 from qdmr_jax.errors import InputError
 from qdmr_jax.outputs import Decomposition, SemanticParse, Step
 
@@ -12,7 +13,16 @@ if TYPE_CHECKING:
     from qdmr_jax.parser import Parser
 
 __version__ = "0.1.0"
-__all__ = ["Decomposition", "InputError", "Parser", "SemanticParse", "Step"]
+__all__ = [
+    "Answers",
+    "Decomposition",
+    "InputError",
+    "Parser",
+    "SemanticParse",
+    "Step",
+    "StepAnswer",
+    "StepError",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,14 +1,22 @@
 """What a parser returns."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping
-from typing import Any, Self
+import math
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Self
 
+from qdmr_jax.answering.answers import Answer, Answers
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.printable import printable
 from qdmr_jax.tasks.qdmr.drawing import dot
-from qdmr_jax.tasks.qdmr.graph import Graph
+from qdmr_jax.tasks.qdmr.graph import Graph, references
 from qdmr_jax.tasks.qdmr.logical_form import logical_form
+from qdmr_jax.tasks.qdmr.operators import operator_of
+
+# The rest of `answering` is imported at its first use, which keeps `import qdmr_jax` quick.
+if TYPE_CHECKING:
+    from qdmr_jax.answering.plan import Plan
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +25,13 @@ class Step:
     references: tuple[int, ...]  # the steps that it uses, counted from 1
     operator: str
     log_prob: float  # the action's confidence (Eq. 6), the symbol that closes it included
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The operator's parts by name. An int is an earlier step's number, and None is absent."""
+        from qdmr_jax.answering.arguments import arguments_of
+
+        return arguments_of(self.text)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -35,11 +50,29 @@ class Decomposition:
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> "Decomposition":
-        """Undoes `to_dict`."""
+        """Undoes `to_dict`. A row with `decomposition` and no `steps` gets them from that text."""
+        if not isinstance(saved, Mapping) or not isinstance(saved.get("question_text"), str):
+            raise InputError(
+                "a saved parse is a dict with question_text; "
+                "give json.loads of one line that `qdmr-jax parse --json` wrote"
+            )
         kind = SemanticParse if "sparql" in saved else cls
         fields = _known_fields(kind, saved)
-        fields["steps"] = tuple(Step(**_known_fields(Step, s)) for s in saved.get("steps", ()))
-        fields["alternatives"] = tuple(map(cls.from_dict, saved.get("alternatives", ())))
+        try:
+            steps = [Step(**_known_fields(Step, step)) for step in saved.get("steps") or ()]
+        except TypeError:
+            raise InputError(
+                "a saved step lacks a field; each needs text, references, operator and log_prob"
+            ) from None
+        if "steps" not in saved:
+            fields = _from_cells(fields)
+            if kind is not SemanticParse and not fields["error"]:
+                texts = Graph.from_text(saved.get("decomposition") or "").steps
+                steps = [
+                    Step(text, references(text), operator_of(text), math.nan) for text in texts
+                ]
+        fields["steps"] = tuple(steps)
+        fields["alternatives"] = tuple(map(cls.from_dict, saved.get("alternatives") or ()))
         return kind(**fields)
 
     @classmethod
@@ -52,7 +85,43 @@ class Decomposition:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as plain values: one line of the command's JSON output."""
-        return dataclasses.asdict(self, dict_factory=_with_lists)
+        fields = dataclasses.asdict(self, dict_factory=_with_lists)
+        fields["alternatives"] = [parse.to_dict() for parse in self.alternatives]
+        return fields | {"sub_questions": list(self.sub_questions)}
+
+    @property
+    def sub_questions(self) -> tuple[str, ...]:
+        """Each step as a question in plain English, with #n for the answer to step n."""
+        from qdmr_jax.answering.plan import plan
+
+        texts = [] if self.error else [step.text for step in self.steps]
+        return tuple(step.question for step in plan(texts, self.question_text).steps)
+
+    def run(
+        self, answer: Callable[[str], Answer], *, max_concurrency: int = 4, max_fan_out: int = 16
+    ) -> Answers:
+        """Answers the steps in turn, calling `answer` for those that code cannot do.
+
+        Up to `max_concurrency` calls run at once, on threads; with 1, all are on this thread. A
+        step is asked once for each item of an earlier list, up to `max_fan_out` times. If a step
+        gets no answer, StepError names it and holds the answers so far.
+        """
+        from qdmr_jax.answering.running import run
+
+        return run(self._plan(), lambda call: answer(call.question), max_concurrency, max_fan_out)
+
+    async def arun(
+        self,
+        answer: Callable[[str], Awaitable[Answer] | Answer],
+        *,
+        max_concurrency: int = 4,
+        max_fan_out: int = 16,
+    ) -> Answers:
+        """`run` for a coroutine. A cancellation gets the `step` and `answers` of a StepError."""
+        from qdmr_jax.answering.running import arun
+
+        plan = self._plan()
+        return await arun(plan, lambda call: answer(call.question), max_concurrency, max_fan_out)
 
     def to_logical_form(self) -> tuple[str, ...]:
         """A string for each step, such as "project(projection=year of #REF; sub=#1)"."""
@@ -92,6 +161,11 @@ class Decomposition:
         if self.error:
             raise InputError(f"this question has no graph, as it was refused: {self.error}")
         return Graph(tuple(step.text for step in self.steps))
+
+    def _plan(self) -> "Plan":
+        from qdmr_jax.answering.plan import plan
+
+        return plan(self._graph().steps, self.question_text)
 
     def _repr_svg_(self) -> str | None:
         """For Jupyter, which falls back on the text if this is None."""
@@ -141,6 +215,15 @@ def _numbered(texts: Iterable[str]) -> list[str]:
 
 def _with_lists(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {name: list(value) if isinstance(value, tuple) else value for name, value in fields}
+
+
+def _from_cells(fields: dict[str, Any]) -> dict[str, Any]:
+    """In a CSV row every value is text, and an absent one is empty."""
+    scores = {name: fields.get(name) for name in ("log_prob", "confidence")}
+    fields = fields | {name: None if v in ("", None) else float(v) for name, v in scores.items()}
+    if isinstance(omitted := fields.get("omitted"), str):
+        fields["omitted"] = tuple(filter(None, re.split("[,;] ", omitted)))
+    return fields | {"error": fields.get("error") or None}
 
 
 def _known_fields(kind: type, saved: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,9 +18,14 @@ def logical_form(graph: Graph) -> tuple[str, ...]:
     return tuple(_step_form(" ".join(step.split())) for step in graph.steps)
 
 
-def _step_form(step: str) -> str:
+def read_step(step: str) -> tuple[str, str, list[tuple[str, str]]]:
+    """A step's operator, its property or "", and its named arguments."""
     operator = operators.operator_of(step)
-    prop, arguments = _READERS[operator](step)
+    return operator, *_READERS[operator](step)
+
+
+def _step_form(step: str) -> str:
+    operator, prop, arguments = read_step(step)
     listed = "; ".join(f"{name}={value.strip()}" for name, value in arguments if value.strip())
     return f"{operator}[{prop}]({listed})" if prop else f"{operator}({listed})"
 
