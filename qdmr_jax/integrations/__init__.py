@@ -1,0 +1,1 @@
+"""Adapters for retrieval frameworks. Each module needs its own extra."""
