@@ -55,14 +55,14 @@ def well_formed(*paths: str) -> None:
 
 def stages(folder: str, gold_file: str) -> None:
     """How often each stage is exactly right, when the first few are given their gold text."""
-    from qdmr_jax.models.hsp.decoding import Chain, HspEngine
+    from qdmr_jax.models.hsp.decoding import Chain
     from qdmr_jax.models.hsp.family import HspModel
     from qdmr_jax.models.loading import load_model
     from qdmr_jax.search.settings import search_settings
 
     model = load_model(Path(folder))
     assert isinstance(model, HspModel)
-    engine = HspEngine(model)
+    decoder = model.decoder("float32")
     rows = [(row, gold_representations(row)) for row in read_rows(gold_file, ["sparql"])]
     labelled = {name for _, labels in rows for name in labels if labels[name]}
     names = list(itertools.takewhile(labelled.__contains__, model.config.stages))
@@ -73,8 +73,8 @@ def stages(folder: str, gold_file: str) -> None:
     ]
     for given in range(len(names)):
         is_right = np.zeros((len(golds), len(names)))
-        requests = [Chain(tuple(gold[: given + 1])) for gold in golds]
-        for at, (best,) in engine.search_many(requests, search_settings("paper")):
+        requests = [Chain("", tuple(gold[: given + 1])) for gold in golds]
+        for at, (best,) in enumerate(decoder.complete(requests, search_settings("paper"))):
             pairs = zip(best.sequences[1:], golds[at][1:], strict=False)
             is_right[at] = [found == gold for found, gold in pairs]
         figures = zip(names, is_right.mean(axis=0), bootstrap_intervals(is_right), strict=True)

@@ -13,7 +13,7 @@ from workload import Setup, seconds
 from qdmr_jax import Parser
 from qdmr_jax.cli.main import main
 from qdmr_jax.layers.matmul import operand_type, product
-from qdmr_jax.models.transition.decoding import TransitionEngine
+from qdmr_jax.models.transition.decoding import TransitionDecoder
 
 _HEADS = 2 * 768**2 / 1e9  # GFLOP for a token in one square matrix of the decider's own
 _QUESTION = workload.QUESTION_TOKENS * (workload.QUESTION_TOKEN + 3 * _HEADS)
@@ -72,8 +72,8 @@ def _time_parser(setup: Setup, batches: list[list[str]], search: str) -> dict[st
     parser = Parser.load(setup.model)
 
     def scored() -> int:
-        assert isinstance(parser._engine, TransitionEngine)
-        return sum(searcher.hypotheses_scored for searcher in parser._engine.searchers)
+        assert isinstance(parser.decoder, TransitionDecoder)
+        return sum(searcher.hypotheses_scored for searcher in parser.decoder.pool.copies)
 
     first_call = seconds(
         lambda: parser.parse_batch(["Which is red?"] * len(batches[0][:4]), search)

@@ -123,7 +123,7 @@ def ctranslate2_singly(setup: Setup, beams: str) -> dict[str, float]:
 
 def make_random_backbone(setup: Setup) -> dict[str, float]:
     """BART-base's shape, with a tokenizer learnt from the training rows."""
-    from qdmr_jax.backbones.choice import learn_tokenizer
+    from qdmr_jax.backbones.tokenizer import learn_tokenizer
     from qdmr_jax.tasks.qdmr.dataset import load_break
 
     sizes = {"layers": 6, "attention_heads": 12, "ffn_dim": 3072}
@@ -135,7 +135,8 @@ def make_random_backbone(setup: Setup) -> dict[str, float]:
     )
     config.update({"normalize_before": False})  # CTranslate2 reads this old key of the real config
     transformers.BartForConditionalGeneration(config).save_pretrained(setup.backbone)
-    learnt = learn_tokenizer(list(load_break("low", setup.data).train), config.vocab_size)
+    rows = load_break("low", setup.data).train
+    learnt = learn_tokenizer((f"{row.question} {row.graph}" for row in rows), config.vocab_size)
     learnt.add_special_tokens(["<unk>", "<mask>"])
     learnt.add_tokens(
         [f"<{unused}>" for unused in range(learnt.get_vocab_size(), config.vocab_size)]

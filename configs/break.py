@@ -2,15 +2,98 @@
 
     python launch/train.py --config=configs/break.py[:variant+variant]
 
-Variants: lora, holdout, rebalanced, first_stage, shipped, the baseline bart, and the ablations
-literal, no_interaction, no_pointer and full_vocabulary. docs/training.md has the keys, and
-docs/results.md the scores.
+docs/training.md explains each key, and docs/results.md has the scores.
 """
+
+from typing import Any
 
 from ml_collections import ConfigDict
 
-from qdmr_jax.training.configs import break_config
+from qdmr_jax.tasks.qdmr.task import TINY_DATA
+from qdmr_jax.training.recipes import build_config
+
+RECIPE = {
+    "task": "transition",
+    "data.level": "low",
+    "model.backbone": "facebook/bart-base",
+    "model.interaction": "residual",
+    "model.pointer": True,
+    "model.full_vocabulary": False,
+    "model.lora_rank": 0,  # all weights are trained
+    "model.dropout": 0.1,
+    "train.batch_size": 32,
+    "train.epochs": 20,
+    # The paper gives no rates, warm-up or clipping. These follow Hasson and Berant's BART parser,
+    # with the rate doubled for our doubled batch.
+    "train.backbone_learning_rate": 2e-5,
+    "train.learning_rate": 3e-4,  # for the new heads
+    "train.schedule": "linear",
+    "train.warmup_fraction": 0.06,
+    "train.clip_norm": 1.0,
+    "eval.split": "dev",
+    "eval.patience": 5,
+}
+
+# On held-out rows, one epoch at this rate beat one at half of it, for plain BART too.
+_LORA = {"model.lora_rank": 32, "train.learning_rate": 1.4e-3}
+_HOLDOUT = {"eval.split": "holdout"}
+_FIRST_STAGE = {
+    **_LORA,
+    **_HOLDOUT,
+    "train.learning_rate": 7e-4,
+    "train.max_steps": 900,
+    "eval.every": 900,
+}
+# Brings a partial training set, half of it from ATIS and Spider, near to BREAK's own mix.
+_REBALANCED = {
+    "data.model_labelled": 11_000,
+    "data.repeats.prerelease": 0.0,
+    "data.repeats.clevr": 2.0,
+    **{f"data.repeats.{source}": 0.4 for source in ("academic", "atis", "geo", "spider")},
+    **{f"data.repeats.{source}": 4.0 for source in ("comqa", "cwq", "drop", "nlvr2")},
+}
+
+VARIANTS: dict[str, dict[str, Any]] = {
+    "lora": _LORA,
+    "holdout": _HOLDOUT,
+    "rebalanced": _REBALANCED,
+    # A small random model that learns 32 bundled examples by heart, with no network.
+    "tiny": {
+        "data.dir": str(TINY_DATA),
+        "model.backbone": None,
+        "model.lexicon_min_count": 1,
+        "model.precision": "float32",
+        "train.batch_size": 8,
+        "train.max_steps": 400,
+        "train.learning_rate": 3e-3,
+        "train.backbone_learning_rate": 3e-3,
+        "eval.every": 400,
+        "eval.patience": None,
+    },
+    # The paper's baseline.
+    "bart": {
+        "task": "seq2seq",
+        "model.interaction": "none",
+        "model.pointer": False,
+        "model.full_vocabulary": True,
+    },
+    # Ablations.
+    "literal": {"model.interaction": "literal"},
+    "no_interaction": {"model.interaction": "none"},
+    "no_pointer": {"model.pointer": False},
+    "full_vocabulary": {"model.full_vocabulary": True},
+    # The model in the package.
+    "first_stage": _FIRST_STAGE,
+    "shipped": {
+        **_FIRST_STAGE,
+        **_REBALANCED,
+        "train.start_from": "break:first_stage",
+        "model.dropout": 0.0,
+        "train.max_steps": 1260,
+        "eval.every": 1260,
+    },
+}
 
 
 def get_config(variants: str | None = None) -> ConfigDict:
-    return break_config(variants)
+    return build_config(RECIPE, VARIANTS, variants)

@@ -1,67 +1,136 @@
 """The parser that users hold."""
 
+import functools
+import logging
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 from qdmr_jax.errors import InputError
 from qdmr_jax.layers.compilation import keep_compiled_programs
-from qdmr_jax.models.base import Model
-from qdmr_jax.models.decoder import engine_for, tidy
+from qdmr_jax.layers.matmul import operand_type
+from qdmr_jax.models.base import ModelFamily
+from qdmr_jax.models.decoder import Decoder, check_question, tidy
 from qdmr_jax.models.loading import load_model, shipped_model
-from qdmr_jax.outputs import Decomposition
-from qdmr_jax.search.settings import Settings, search_settings
+from qdmr_jax.outputs import Decomposition, Step
+from qdmr_jax.search.settings import check_top_k, search_settings
 from qdmr_jax.tasks.qdmr.graph import Graph
+
+logger = logging.getLogger(__name__)
+
+Steps = str | Sequence[str | Step] | Decomposition
+
+_TABLE_MARKS = ("columns", "column_names")  # of pandas, Polars, Arrow and datasets
+_first_process = functools.cache(os.getpid)  # a forked child inherits its parent's answer
+
+
+def _check_not_forked() -> None:
+    """JAX's threads do not survive a fork, and a call that needs them waits for ever."""
+    if _first_process() != os.getpid():
+        raise RuntimeError(
+            "a Parser cannot run in a process that was forked after one was loaded; start workers "
+            "with multiprocessing.get_context('spawn'), or load it in each worker and not before"
+        )
+
+
+class _Source(NamedTuple):
+    """What a pickle holds: where the model is, and not its weights."""
+
+    path: str | None
+    level: str
+    precision: str
 
 
 class Parser:
     """Decomposes questions. Make one with `Parser.load`; it is safe to share between threads."""
 
-    def __init__(self, model: Model, precision: str = "auto") -> None:
-        self._engine = engine_for(model, precision)
+    def __init__(self, model: ModelFamily, precision: str = "auto") -> None:
+        _check_not_forked()
+        dtype = operand_type(precision)
+        self._source: _Source | None = None
+        self._weights = model.fingerprint()
+        self._loaded: Decoder | None = model.decoder(dtype)
 
     @classmethod
     def load(
         cls,
         path: str | os.PathLike[str] | None = None,
         *,
-        level: str = "low",
+        level: str | None = None,
         precision: str = "auto",
     ) -> Self:
         """Opens a model folder or a workdir; with no path, the shipped model of that level.
 
-        `precision` is the type of the matrix products' operands: "float32", "bfloat16" or "auto".
+        `level` is "low", the default, or "high". `precision` is the type of the matrix products'
+        operands: "float32", "bfloat16" or "auto".
         """
+        if path is not None and level is not None:
+            logger.warning("The level chooses a shipped model, so it has no effect on %s", path)
         keep_compiled_programs()
-        return cls(load_model(shipped_model(level) if path is None else Path(path)), precision)
+        level = "low" if level is None else level
+        parser = cls(load_model(shipped_model(level) if path is None else Path(path)), precision)
+        if path is not None and Path(path).exists():
+            path = Path(path).resolve()
+        parser._source = _Source(None if path is None else str(path), level, precision)
+        return parser
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._source is None:
+            raise TypeError("only a Parser from Parser.load can be pickled")
+        return self.__dict__ | {"_loaded": None}
+
+    @property
+    def decoder(self) -> Decoder:
+        """The model's own side of parsing, for the commands. It may change between releases."""
+        _check_not_forked()
+        # Not while unpickling, where an error would kill a pool's worker and reach nobody.
+        if self._loaded is None:
+            self._loaded = _reload(self._source, self._weights)
+        return self._loaded
+
+    @property
+    def result_type(self) -> type[Decomposition]:
+        return self.decoder.result_type
+
+    @property
+    def batch_size(self) -> int:
+        """The number of questions that keeps all of this process's devices busy."""
+        return self.decoder.batch_size
+
+    @property
+    def fingerprint(self) -> str:
+        """Tells this model from any other."""
+        return self._weights
 
     def warmup(self, search: str = "fast") -> None:
         """Compiles now, for single questions and for batches, rather than at the first of each."""
-        self._engine.warm_up(search_settings(search))
+        self.decoder.warm_up(search_settings(search))
 
     def parse(
         self,
         question: str,
         search: str = "fast",
         top_k: int = 1,
-        prefix: str | Sequence[str] | None = None,
+        prefix: Steps | None = None,
         *,
         beams: tuple[int, int] | None = None,
+        words: Iterable[str] | None = None,
     ) -> Decomposition:
         """Decomposes one question, or raises InputError if it is refused.
 
         `prefix` gives the first steps, as BREAK's text or as a list, for the search to go on from.
+        `words` are more words that steps may use, such as a schema's names.
         """
-        settings = search_settings(search, top_k, beams)
-        return self._one(question, settings, _to_graph(prefix) if prefix else None)
+        settings, decoder = search_settings(search, top_k, beams), self._with_words(words)
+        if not prefix:
+            return _accepted(decoder.parse_all([question], settings)[0])
+        check_top_k(top_k, decoder.beam_width(settings))
+        return _accepted(decoder.parse_from(_checked(question), to_graph(prefix), settings))
 
-    def score(
-        self, question: str, decomposition: str | Sequence[str] | Decomposition
-    ) -> Decomposition:
+    def score(self, question: str, decomposition: Steps) -> Decomposition:
         """The model's log-probability of a given decomposition, in all and step by step."""
-        # Every symbol is forced, so any search will do; this one is likely compiled already.
-        return self._one(question, search_settings("fast"), _to_graph(decomposition), False)
+        return _accepted(self.decoder.score(_checked(question), to_graph(decomposition)))
 
     def parse_batch(
         self,
@@ -71,46 +140,59 @@ class Parser:
         *,
         beams: tuple[int, int] | None = None,
         progress: Callable[[], object] | None = None,
+        words: Iterable[str] | None = None,
     ) -> list[Decomposition]:
         """A result for each question, in order. A refused question's has `error` set.
 
         `progress` is called once for each question that is done.
         """
-        if isinstance(questions, str):
-            raise TypeError("parse_batch takes a list of questions; parse takes one")
-        settings, questions = search_settings(search, top_k, beams), list(questions)
-        results: dict[int, Decomposition] = {}
+        settings = search_settings(search, top_k, beams)
+        return self._with_words(words).parse_all(
+            _listed(questions, "questions"), settings, progress
+        )
 
-        def record(index: int, result: Decomposition) -> None:
-            results[index] = result
-            if progress:
-                progress()
-
-        accepted, requests = [], []
-        for index, question in enumerate(questions):
-            text = ""
-            try:
-                requests.append(self._engine.request(text := tidy(question)))
-                accepted.append((index, text))
-            except InputError as error:
-                record(index, self._engine.result_type._refused(text, str(error)))
-        for at, outcome in self._engine.search_many(requests, settings):
-            index, text = accepted[at]
-            record(index, self._engine.result(text, outcome))
-        return [results[index] for index in range(len(questions))]
-
-    def _one(
-        self, question: str, settings: Settings, given: Graph | None, may_continue: bool = True
-    ) -> Decomposition:
-        request = self._engine.request(question := tidy(question), given, may_continue)
-        ((_, outcome),) = self._engine.search_many([request], settings)
-        result = self._engine.result(question, outcome)
-        if result.error:
-            raise InputError(result.error)
-        return result
+    def _with_words(self, words: Iterable[str] | None) -> Decoder:
+        listed = [] if words is None else _listed(words, "words")
+        distinct = {part for word in listed for part in tidy(word, "word").split()}
+        return self.decoder.with_words(tuple(sorted(distinct))) if distinct else self.decoder
 
 
-def _to_graph(steps: str | Sequence[str] | Decomposition) -> Graph:
-    return Graph.from_text(
-        str(steps) if isinstance(steps, str | Decomposition) else ";".join(steps)
-    )
+@functools.lru_cache(maxsize=2)  # a pool sends its worker a new pickle with every task
+def _reload(source: _Source, weights: str) -> Decoder:
+    level = source.level if source.path is None else None
+    parser = Parser.load(source.path, level=level, precision=source.precision)
+    if parser._weights != weights:
+        name = source.path or "the shipped model"
+        raise InputError(f"{name} has changed since this Parser was pickled; load it again")
+    return parser.decoder
+
+
+def _listed(texts: Iterable[str], what: str) -> list[str]:
+    """Refuses what would be iterated as something else: as letters, or as column names."""
+    if isinstance(texts, str | bytes):
+        raise TypeError(f"give the {what} as a list, not as one text")
+    if isinstance(texts, Mapping) or any(hasattr(type(texts), name) for name in _TABLE_MARKS):
+        raise TypeError(
+            f"give the {what} as a list, not as a {type(texts).__name__}; "
+            "pass one column, as in table['question']"
+        )
+    return list(texts)
+
+
+def _checked(question: str) -> str:
+    check_question(question := tidy(question))
+    return question
+
+
+def _accepted(result: Decomposition) -> Decomposition:
+    if result.error:
+        raise InputError(result.error)
+    return result
+
+
+def to_graph(steps: Steps) -> Graph:
+    if not isinstance(steps, str | Decomposition):
+        steps = ";".join(
+            step.text if isinstance(step, Step) else tidy(step, "step") for step in steps
+        )
+    return Graph.from_text(tidy(str(steps)))

@@ -1,6 +1,9 @@
+import logging
 import os
+import re
 from pathlib import Path
 
+import filelock
 import pytest
 from hypothesis import settings
 
@@ -33,20 +36,40 @@ def bart_base():
     return backbone
 
 
+@pytest.fixture(scope="session")
+def common_folder(tmp_path_factory):
+    """One folder for all of this run's workers."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _private_cache(tmp_path_factory):
+def _private_cache(common_folder):
     """Keeps tests out of the user's cache. Set QDMR_JAX_CACHE to reuse compiled programs."""
-    os.environ.setdefault("QDMR_JAX_CACHE", str(tmp_path_factory.mktemp("cache")))
+    os.environ.setdefault("QDMR_JAX_CACHE", str(common_folder / "cache"))
 
 
 @pytest.fixture(scope="session")
-def tiny_workdir(tmp_path_factory):
-    """A finished run of the tiny config, which knows its training examples by heart."""
+def trained(common_folder):
+    """The finished workdir of a config, trained once for all workers. Copy it to change it."""
     from qdmr_jax.cli.main import main
 
-    workdir = tmp_path_factory.mktemp("tiny")
-    assert main(["train", "--config=tiny", f"--workdir={workdir}"]) == 0
-    return workdir
+    def workdir_of(spec):
+        workdir = common_folder / "trained" / re.sub(r"\W", "-", spec)
+        with filelock.FileLock(f"{workdir}.lock"):
+            if not (done := Path(f"{workdir}.done")).exists():
+                flags = [f"--workdir={workdir}", "--config.train.checkpoint_every=190"]
+                assert main(["train", f"--config={spec}", *flags]) == 0
+                done.touch()
+        return workdir
+
+    return workdir_of
+
+
+@pytest.fixture(scope="session")
+def tiny_workdir(trained):
+    """A finished run of the tiny config, which knows its training examples by heart."""
+    return trained("tiny")
 
 
 @pytest.fixture(scope="session")
@@ -54,3 +77,10 @@ def tiny_parser(tiny_workdir):
     from qdmr_jax import Parser
 
     return Parser.load(tiny_workdir, precision="float32")
+
+
+@pytest.fixture(autouse=True)
+def _fresh_logger(monkeypatch):
+    """Undoes what `main` does to the package's logger, so that caplog hears it."""
+    monkeypatch.setattr(logging.getLogger("qdmr_jax"), "handlers", [])
+    monkeypatch.setattr(logging.getLogger("qdmr_jax"), "propagate", True)

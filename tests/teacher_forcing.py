@@ -5,14 +5,13 @@ import functools
 import jax
 import numpy as np
 
-from qdmr_jax.batching.packing import EncodedExample, Widths, pack_batch
-from qdmr_jax.models.bart_seq2seq.network import network_for
-from qdmr_jax.models.transition.params import variables
+from qdmr_jax.layers.params import variables
+from qdmr_jax.models.transition.examples import EncodedExample, Widths, pack_batch
 
 
 def batch_of(model, rows, widths=(64, 64, 320), keys=None):
     """Packs rows of (question, graph) pairs."""
-    codec, vocabulary = model.codec_and_vocabulary()
+    codec, vocabulary = model.codec, model.vocabulary
     encoded = [
         [
             EncodedExample(
@@ -26,12 +25,12 @@ def batch_of(model, rows, widths=(64, 64, 320), keys=None):
     return pack_batch(encoded, widths, vocabulary.shared_tokens, keys)
 
 
-@functools.partial(jax.jit, static_argnames=("config", "train"))
-def log_probs_of(config, params, batch, train=False):
-    return network_for(config).apply(variables(params), batch, train)
+@functools.partial(jax.jit, static_argnames=("network", "train"))
+def log_probs_of(network, params, batch, train=False):
+    return network.apply(variables(params), batch, train)
 
 
 def teacher_forced(model, question, graph):
     """The log-probability of each of the graph's symbols."""
     batch = batch_of(model, [[(question, graph)]])
-    return np.asarray(log_probs_of(model.config, model.params, batch))[batch.weight > 0]
+    return np.asarray(log_probs_of(model.network, model.params, batch))[batch.weight > 0]

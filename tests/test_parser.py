@@ -2,7 +2,9 @@ import concurrent.futures
 import json
 import logging
 import math
+import multiprocessing
 import os
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +17,7 @@ import qdmr_jax
 from qdmr_jax import InputError
 from qdmr_jax.io.tables import read_rows
 from qdmr_jax.models.loading import load_model
-from qdmr_jax.models.transition.programs import programs
+from qdmr_jax.models.transition import programs
 from qdmr_jax.models.transition.requests import Request, batch_shape
 from qdmr_jax.search.settings import search_settings
 from qdmr_jax.tasks.qdmr.graph import Graph
@@ -73,35 +75,48 @@ def test_padding_and_batch_neighbours_change_no_result(tiny_parser, search):
 
 @pytest.mark.parametrize("top_k", [1, 3])
 def test_the_scouted_paper_search_equals_a_single_plain_pass(tiny_parser, top_k):
-    engine, settings = tiny_parser._engine, search_settings("paper", top_k)
+    decoder, settings = tiny_parser.decoder, search_settings("paper", top_k)
     results = tiny_parser.parse_batch(QUESTIONS, "paper", top_k)
     for question, result in zip(QUESTIONS, results, strict=True):
-        plain, _ = engine.trace(engine.request(question), settings)
-        assert summary(result) == summary(engine.result(question, plain))
+        plain, _ = decoder.trace(decoder.request(question), settings)
+        assert summary(result) == summary(decoder.result(question, plain))
 
 
 def test_a_batch_that_runs_out_of_slots_is_finished_in_parts(tiny_parser):
-    engine, settings = tiny_parser._engine, search_settings("paper", top_k=5)
-    requests = [engine.request(row.question_text) for row in UNSEEN] * 8
-    roomy = dict(engine.search_many(requests, settings))
+    decoder, settings = tiny_parser.decoder, search_settings("paper", top_k=5)
+    requests = [decoder.request(row.question_text) for row in UNSEEN] * 8
+    roomy = dict(decoder.search_many(requests, settings))
     assert sum(len(path.symbols) for found in roomy.values() for path in found.paths) > 2048
     shape = batch_shape(settings)._replace(slots=1024)
-    cramped = dict(engine.search_many(requests, settings, shape))
+    cramped = dict(decoder.search_many(requests, settings, shape))
     for index, outcome in roomy.items():
         assert [path.symbols for path in cramped[index].paths] == [p.symbols for p in outcome.paths]
 
 
 def test_nothing_compiles_after_warmup(tiny_parser):
     tiny_parser.warmup()
-    compiled = [program._cache_size() for program in programs()]
+    compiled = [program.jitted._cache_size() for program in (programs.encode, programs.search)]
     random = np.random.default_rng(0)
     words = ["which", "goats", "hens", "are", "brown", "in", "the", "barn", "how", "many"]
     for count in (1, 2, 5, 40, 250):
         questions = [" ".join(random.choice(words, random.integers(1, 70))) for _ in range(count)]
         tiny_parser.parse_batch(questions, str(random.choice(["fast", "paper"])), count % 3 + 1)
+    many_words = " ".join(f"{first}x{second}'s" for first in "bcdfghj" for second in "bcdfg")
+    assert len(tiny_parser.decoder.request(many_words).trie.token) > 384
+    schema = [
+        f"{first}{second}_{third}q"
+        for first in "bcdfghj"
+        for second in "aeiou"
+        for third in "klmnpqrstv"
+    ]
+    for words in (None, schema):
+        tiny_parser.parse_batch([many_words] * 4, words=words)
+        tiny_parser.parse("Show the goats.", words=words)
     tiny_parser.score("Show the goats.", "return goats")
     tiny_parser.parse("Show the goats.", prefix="return hens")
-    assert [program._cache_size() for program in programs()] == compiled
+    assert [
+        program.jitted._cache_size() for program in (programs.encode, programs.search)
+    ] == compiled
 
 
 def test_scoring_a_parse_gives_its_own_scores(tiny_parser):
@@ -164,11 +179,11 @@ def test_bad_arguments_are_named(tiny_parser, arguments, cause):
 
 
 def test_a_search_that_hits_the_length_limit_says_so(tiny_parser):
-    engine = tiny_parser._engine
-    request = engine.request("Show the goats.", Graph(("goats",) * 48))
+    decoder = tiny_parser.decoder
+    request = decoder.request("Show the goats.", Graph(("goats",) * 48))
     never_ending = request._replace(forced=[*request.forced[:-1], 0])
-    outcome = engine.search_one(never_ending, search_settings("fast"))
-    assert "length limit" in engine.result("Show the goats.", outcome).error
+    outcome = decoder.search_one(never_ending, search_settings("fast"))
+    assert "length limit" in decoder.result("Show the goats.", outcome).error
 
 
 def test_a_search_that_ends_no_graph_in_time_warns_and_gives_a_shorter_one(
@@ -195,7 +210,7 @@ import qdmr_jax
 parser = qdmr_jax.Parser.load({str(tiny_workdir)!r}, precision="float32")
 results = parser.parse_batch({[row.question_text for row in LEARNT]!r} * 10, "greedy")
 assert list(map(str, results)) == {[row.decomposition for row in LEARNT]!r} * 10
-print([searcher.hypotheses_scored > 0 for searcher in parser._engine.searchers])
+print([searcher.hypotheses_scored > 0 for searcher in parser.decoder.pool.copies])
 """
     two_devices = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
     printed = subprocess.check_output([sys.executable, "-c", script], env=two_devices, text=True)
@@ -204,3 +219,58 @@ print([searcher.hypotheses_scored > 0 for searcher in parser._engine.searchers])
 
 def test_an_accent_apart_from_its_letter_changes_nothing(tiny_parser):
     assert tiny_parser.parse("Show the che\u0300vres.") == tiny_parser.parse("Show the chèvres.")
+
+
+def test_steps_that_are_given_are_normalised_as_questions_are(tiny_parser):
+    question, apart, joined = "Show the chèvres.", "che\u0300vres", "chèvres"
+    assert tiny_parser.score(question, apart) == tiny_parser.score(question, [joined])
+    assert tiny_parser.parse(question, prefix=[apart]) == tiny_parser.parse(question, prefix=joined)
+
+
+def test_a_results_own_steps_are_a_prefix(tiny_parser):
+    result = tiny_parser.parse("Which goats are brown?")
+    assert str(tiny_parser.parse(result.question_text, prefix=result.steps[:1])) == str(result)
+
+
+def test_extra_words_can_be_written(tiny_parser):
+    question, graph = "Show them.", Graph(("goats created_at",))
+    assert tiny_parser.decoder.vocabulary.unknown_words(question, graph)
+    extended = tiny_parser.decoder.with_words(("created_at", "goats"))
+    assert not extended.vocabulary.unknown_words(question, graph)
+    plain, given = (tiny_parser.parse(question, words=words) for words in (None, ["goats hens"]))
+    assert plain.log_prob != given.log_prob
+    for words, cause in {("a;b",): "cannot hold", tuple(map(str, range(1001))): "limits"}.items():
+        with pytest.raises(InputError, match=cause):
+            tiny_parser.parse(question, words=words)
+
+
+class Table(list):
+    columns = ("question",)
+
+
+@pytest.mark.parametrize("questions", ["Who?", {"question": ["Who?"]}, Table(["question"])])
+def test_what_is_not_a_list_of_questions_is_refused(tiny_parser, questions):
+    with pytest.raises(TypeError, match="as a list"):
+        tiny_parser.parse_batch(questions)
+
+
+def test_a_level_beside_a_model_is_not_ignored_in_silence(tiny_workdir, caplog):
+    qdmr_jax.Parser.load(tiny_workdir, level="high")
+    assert "no effect" in caplog.text
+
+
+def test_a_pickle_is_small_and_parses_alike(tiny_parser):
+    pickled = pickle.dumps(tiny_parser)
+    assert len(pickled) < 1000
+    assert pickle.loads(pickled).parse(QUESTIONS[0]) == tiny_parser.parse(QUESTIONS[0])
+    changed = pickle.loads(pickled.replace(tiny_parser.fingerprint[:8].encode(), b"00000000"))
+    with pytest.raises(InputError, match="has changed"):
+        changed.parse(QUESTIONS[0])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_gets_an_error_and_does_not_hang(tiny_parser):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        answer = pool.apply_async(tiny_parser.parse, [QUESTIONS[0]])
+        with pytest.raises(RuntimeError, match="spawn"):
+            answer.get(timeout=60)

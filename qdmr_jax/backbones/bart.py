@@ -1,6 +1,8 @@
 """BART (Lewis et al., 2020). `noise` is the packed tokens when dropout is on, and else None."""
 
+import dataclasses
 from collections.abc import Sequence
+from typing import Protocol
 
 import flax.linen as nn
 import jax
@@ -10,6 +12,7 @@ from qdmr_jax.batching.packing import Packed
 from qdmr_jax.layers.attention import (
     Attention,
     KeysValues,
+    LayerConfig,
     PackedReader,
     Reader,
     causal_mask,
@@ -17,9 +20,29 @@ from qdmr_jax.layers.attention import (
 )
 from qdmr_jax.layers.dense import Dense, normal_init
 from qdmr_jax.layers.dropout import Dropout
-from qdmr_jax.models.transition.config import ModelConfig
 
 _POSITION_OFFSET = 2  # BART's position table starts with two unused rows
+
+
+@dataclasses.dataclass(frozen=True)
+class BartConfig:
+    """The backbone's sizes, under the names that transformers gives them."""
+
+    vocab_size: int
+    d_model: int
+    encoder_layers: int
+    decoder_layers: int
+    encoder_attention_heads: int
+    decoder_attention_heads: int
+    encoder_ffn_dim: int
+    decoder_ffn_dim: int
+    max_position_embeddings: int = 1024
+    scale_embedding: bool = False
+
+
+class BartSettings(LayerConfig, Protocol):
+    @property
+    def bart(self) -> BartConfig: ...
 
 
 def _layer_norm() -> nn.LayerNorm:
@@ -34,7 +57,7 @@ def _gelu(values: Array) -> Array:
 class Input(nn.Module):
     """Adds positions to token embeddings."""
 
-    config: ModelConfig
+    config: BartSettings
 
     @nn.compact
     def __call__(self, embedded: Array, position: Array, noise: Packed | None) -> Array:
@@ -47,7 +70,7 @@ class Input(nn.Module):
 
 
 class AddNorm(nn.Module):
-    config: ModelConfig
+    config: BartSettings
 
     @nn.compact
     def __call__(self, states: Array, update: Array, noise: Packed | None) -> Array:
@@ -55,7 +78,7 @@ class AddNorm(nn.Module):
 
 
 class FeedForward(nn.Module):
-    config: ModelConfig
+    config: BartSettings
     width: int
 
     @nn.compact
@@ -67,7 +90,7 @@ class FeedForward(nn.Module):
 
 
 class EncoderLayer(nn.Module):
-    config: ModelConfig
+    config: BartSettings
 
     def setup(self) -> None:
         self.self_attention = Attention(self.config, self.config.bart.encoder_attention_heads)
@@ -81,7 +104,7 @@ class EncoderLayer(nn.Module):
 
 
 class DecoderLayer(nn.Module):
-    config: ModelConfig
+    config: BartSettings
 
     def setup(self) -> None:
         self.self_attention = Attention(self.config, self.config.bart.decoder_attention_heads)
@@ -106,7 +129,7 @@ class DecoderLayer(nn.Module):
 
 
 class Bart(nn.Module):
-    config: ModelConfig
+    config: BartSettings
 
     def setup(self) -> None:
         bart = self.config.bart

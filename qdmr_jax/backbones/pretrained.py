@@ -9,8 +9,8 @@ import huggingface_hub
 import numpy as np
 from safetensors import safe_open
 
+from qdmr_jax.backbones.bart import BartConfig
 from qdmr_jax.errors import InputError
-from qdmr_jax.models.transition.config import BartConfig
 
 # Applied in order to the names that transformers gives BART's tensors.
 _RENAMES = {

@@ -1,54 +1,121 @@
 """The training batches, as a pure function of the seed and the step."""
 
 import abc
+import collections
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
 
-import grain
 import numpy as np
 
-from qdmr_jax.batching.packing import (
-    Batch,
-    EncodedExample,
-    Widths,
-    assign_rows,
-    pack_batch,
-    round_up,
-)
-from qdmr_jax.models.hsp.examples import Sentence, StageBatch, pack_stages
+from qdmr_jax.batching.lengths import group_by_length
+from qdmr_jax.batching.packing import Packed, assign_rows, pack_sequences, round_up
 
 _SAMPLED_STEPS = 400
 _PACKING_SLACK = 1.02
-_VOCABULARY_SLACK = 1.5
+_PACKED_AHEAD = 4
 
 
-class PackedBatches(abc.ABC):
-    """Batches of exactly `batch_size` examples, nearly all packed into one shape.
+class Plan(NamedTuple):
+    batch_size: int
+    seed: int
+    row_multiple: int = 1  # a batch's rows must divide among the devices and microbatches
+    repeats: Sequence[float] | None = None  # how often an epoch has each example; once, if None
+
+
+class Batches(abc.ABC):
+    """Batches of exactly `batch_size` examples. `sizes` is [examples, sequences of an example].
 
     A batch takes one example from each of `batch_size` bands of length. Its number of tokens then
-    hardly varies, so a fixed shape wastes little. `sizes` is [examples, sequences of an example].
-    `repeats` says how often an epoch has each example, on average; the default is once.
+    hardly varies, so a fixed shape wastes little.
     """
 
-    def __init__(
-        self,
-        sizes: np.ndarray,
-        batch_size: int,
-        seed: int,
-        row_multiple: int,
-        repeats: Sequence[float] | None = None,
-    ) -> None:
-        self._sizes = sizes
-        self._repeats = np.ones(len(sizes)) if repeats is None else np.array(repeats, float)
-        self._batch_size, self._seed, self._row_multiple = batch_size, seed, row_multiple
+    def __init__(self, sizes: np.ndarray, plan: Plan) -> None:
+        self._sizes, self._plan = sizes, plan
+        self._repeats = np.ones(len(sizes)) if plan.repeats is None else np.array(plan.repeats)
         self._epoch = functools.lru_cache(maxsize=2)(self._plan_epoch)
-        self.steps_per_epoch = int(math.fsum(self._repeats)) // batch_size
+        self.steps_per_epoch = int(math.fsum(self._repeats)) // plan.batch_size
+
+    def _members(self, epoch: int) -> np.ndarray:
+        """The epoch's example indices, each as often as its repeats, rounded up or down."""
+        random = np.random.default_rng([self._plan.seed, 2, epoch])
+        order = random.permutation(len(self._sizes))
+        counts = np.diff(np.floor(self._repeats[order].cumsum() + random.random()), prepend=0)
+        return np.sort(order.repeat(counts.astype(int)))
+
+    def _plan_epoch(self, epoch: int) -> np.ndarray:
+        """Example indices, [steps, batch_size]. Those left over sit out this epoch."""
+        random, steps = np.random.default_rng([self._plan.seed, 0, epoch]), self.steps_per_epoch
+        chosen = random.permutation(self._members(epoch))[: steps * self._plan.batch_size]
+        lengths = self._sizes[chosen].sum(axis=1).tolist()
+        bands = [band for (band,) in group_by_length(lengths, steps, longest_first=False)]
+        return random.permuted(chosen[np.array(bands)], axis=1).T
+
+    def _chosen(self, step: int) -> np.ndarray:
+        epoch, index = divmod(step, self.steps_per_epoch)
+        return self._epoch(epoch)[index]
+
+    @abc.abstractmethod
+    def _assign(self, chosen: np.ndarray) -> tuple[np.ndarray, int]:
+        """The row of each of these examples, and the number of rows."""
+
+    @abc.abstractmethod
+    def _pack(self, rows: list[np.ndarray], keys: list[list[int]], own: slice) -> Any:
+        """The `own` rows as arrays. Each row has its examples' indices and dropout keys."""
+
+    def at(self, step: int, share: int = 0, shares: int = 1) -> Any:
+        """One of `shares` equal runs of the batch's rows. No other row is packed."""
+        chosen = self._chosen(step)
+        keys = np.random.default_rng([self._plan.seed, 1, step]).integers(2**32, size=len(chosen))
+        row_of, rows = self._assign(chosen)
+        return self._pack(
+            [chosen[row_of == row] for row in range(rows)],
+            [keys[row_of == row].tolist() for row in range(rows)],
+            slice(share * rows // shares, (share + 1) * rows // shares),
+        )
+
+    def between(self, start: int, stop: int, share: int = 0, shares: int = 1) -> Iterator[Any]:
+        """The batches of these steps, packed ahead of need on another thread."""
+        ahead: collections.deque[Future[Any]] = collections.deque()
+        with ThreadPoolExecutor(1) as packer:
+            for step in range(start, stop):
+                ahead.append(packer.submit(self.at, step, share, shares))
+                if len(ahead) > _PACKED_AHEAD:
+                    yield ahead.popleft().result()
+            yield from (batch.result() for batch in ahead)
+
+
+class PaddedBatches(Batches):
+    """One example a row. An example is named sequences of integers, and a batch has those names."""
+
+    def __init__(self, examples: Sequence[Mapping[str, Sequence[int]]], plan: Plan) -> None:
+        self._examples, self._names = examples, list(examples[0])
+        sizes = np.array([[len(example[name]) for name in self._names] for example in examples])
+        super().__init__(sizes, plan)
+
+    def _assign(self, chosen: np.ndarray) -> tuple[np.ndarray, int]:
+        return np.arange(len(chosen)), round_up(len(chosen), self._plan.row_multiple)
+
+    def _pack(self, rows: list[np.ndarray], keys: list[list[int]], own: slice) -> dict[str, Packed]:
+        return {
+            name: pack_sequences(
+                [[self._examples[at][name] for at in row] for row in rows[own]], width, keys[own]
+            )
+            for name, width in zip(self._names, self._sizes.max(axis=0).tolist(), strict=True)
+        }
+
+
+class PackedBatches(Batches):
+    """Several examples a row, end to end. Nearly all batches have one shape."""
+
+    def __init__(self, sizes: np.ndarray, plan: Plan) -> None:
+        super().__init__(sizes, plan)
         self._sample = np.array([self._chosen(step) for step in range(_SAMPLED_STEPS)])
         # Attention costs more the wider a row is, so use as many as the longest example allows.
         most_rows = (sizes[self._sample].sum(axis=1).max(axis=0) // sizes.max(axis=0)).min()
-        self._rows = max(1, int(most_rows) // row_multiple) * row_multiple
+        self._rows = max(1, int(most_rows) // plan.row_multiple) * plan.row_multiple
         # The smallest shape that holds the first batches. A later one may need more rows.
         self._widths = np.array([round_up(width, 4) for width in self._least_widths(sizes)])
         for chosen in self._sample:
@@ -59,81 +126,8 @@ class PackedBatches(abc.ABC):
         totals = sizes[self._sample].sum(axis=1).max(axis=0)
         return np.maximum(sizes.max(axis=0), totals * _PACKING_SLACK / self._rows)
 
-    def _members(self, epoch: int) -> np.ndarray:
-        """The epoch's example indices, each as often as its repeats, rounded up or down."""
-        random = np.random.default_rng([self._seed, 2, epoch])
-        order = random.permutation(len(self._sizes))
-        counts = np.diff(np.floor(self._repeats[order].cumsum() + random.random()), prepend=0)
-        return np.sort(order.repeat(counts.astype(int)))
-
-    def _plan_epoch(self, epoch: int) -> np.ndarray:
-        """Example indices, [steps, batch_size]. Those left over sit out this epoch."""
-        random = np.random.default_rng([self._seed, 0, epoch])
-        chosen = random.permutation(self._members(epoch))[: self.steps_per_epoch * self._batch_size]
-        by_length = chosen[np.argsort(self._sizes[chosen].sum(axis=1), kind="stable")]
-        return random.permuted(by_length.reshape(self._batch_size, -1), axis=1).T
-
-    def _chosen(self, step: int) -> np.ndarray:
-        epoch, index = divmod(step, self.steps_per_epoch)
-        return self._epoch(epoch)[index]
-
-    @abc.abstractmethod
-    def _pack(self, rows: list[np.ndarray], keys: list[list[int]], own: slice) -> Any:
-        """The `own` rows as arrays. Each row has its examples' indices and dropout keys."""
-
-    def at(self, step: int, share: int = 0, shares: int = 1) -> Any:
-        """One of `shares` equal runs of the batch's rows. No other row is packed."""
-        chosen = self._chosen(step)
-        keys = np.random.default_rng([self._seed, 1, step]).integers(2**32, size=len(chosen))
+    def _assign(self, chosen: np.ndarray) -> tuple[np.ndarray, int]:
         rows = self._rows
         while (row_of := assign_rows(self._sizes[chosen], self._widths, rows)) is None:
-            rows += self._row_multiple
-        return self._pack(
-            [chosen[row_of == row] for row in range(rows)],
-            [keys[row_of == row].tolist() for row in range(rows)],
-            slice(share * rows // shares, (share + 1) * rows // shares),
-        )
-
-    def between(self, start: int, stop: int, share: int = 0, shares: int = 1) -> grain.IterDataset:
-        """The batches of these steps, packed ahead of need on another thread."""
-        options = grain.ReadOptions(num_threads=1, prefetch_buffer_size=4)
-        steps = grain.MapDataset.range(start, stop)
-        return steps.map(lambda step: self.at(step, share, shares)).to_iter_dataset(options)
-
-
-class TransitionBatches(PackedBatches):
-    def __init__(
-        self,
-        examples: Sequence[EncodedExample],
-        shared_tokens: Sequence[int],
-        batch_size: int,
-        seed: int,
-        row_multiple: int = 1,
-        repeats: Sequence[float] | None = None,
-    ) -> None:
-        sizes = np.array([[len(part) for part in example] for example in examples])
-        super().__init__(sizes[:, :2], batch_size, seed, row_multiple, repeats)
-        self._examples, self._shared_tokens, self._own_tokens = examples, shared_tokens, sizes[:, 2]
-        self._usual_own_tokens = self._least_widths(self._own_tokens) * _VOCABULARY_SLACK
-
-    def _pack(self, rows: list[np.ndarray], keys: list[list[int]], own: slice) -> Batch:
-        own_tokens = max(self._usual_own_tokens, *(self._own_tokens[row].sum() for row in rows))
-        question, graph = self._widths.tolist()
-        widths = Widths(question, graph, round_up(len(self._shared_tokens) + own_tokens, 64))
-        examples = [[self._examples[at] for at in row] for row in rows[own]]
-        return pack_batch(examples, widths, self._shared_tokens, keys[own])
-
-
-class HspBatches(PackedBatches):
-    """An example is its question, and then what each stage should write."""
-
-    def __init__(
-        self, examples: Sequence[Sequence[Sentence]], batch_size: int, seed: int, row_multiple: int
-    ) -> None:
-        sizes = np.array([[len(sentence.ids) for sentence in example] for example in examples])
-        super().__init__(sizes, batch_size, seed, row_multiple)
-        self._examples = examples
-
-    def _pack(self, rows: list[np.ndarray], keys: list[list[int]], own: slice) -> list[StageBatch]:
-        examples = [[self._examples[at] for at in row] for row in rows[own]]
-        return pack_stages(examples, self._widths.tolist(), keys[own])
+            rows += self._plan.row_multiple
+        return row_of, rows

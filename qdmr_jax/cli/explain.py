@@ -6,7 +6,7 @@ import logging
 from qdmr_jax.cli.parse import add_model_arguments
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.output import atomic_text
-from qdmr_jax.search.settings import search_settings
+from qdmr_jax.search.settings import check_top_k, search_settings
 from qdmr_jax.tasks.qdmr.graph import Graph
 
 logger = logging.getLogger(__name__)
@@ -35,23 +35,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     outer = search_settings(args.search, beams=args.beams).outer
     settings = search_settings(args.search, outer if args.top_k is None else args.top_k, args.beams)
+    check_top_k(settings.top_k, outer)
     if not settings.is_nested:
         raise InputError("a flat search keeps no beam of actions to show; use another --search")
     with atomic_text(args.output) as file:
         # These load JAX, which a mistake above should not wait for.
         from qdmr_jax import Parser
-        from qdmr_jax.models.bart_seq2seq.family import BaselineEngine
         from qdmr_jax.models.decoder import tidy
-        from qdmr_jax.models.transition.decoding import TransitionEngine
-        from qdmr_jax.models.transition.trace import explain
+        from qdmr_jax.parser import to_graph
         from qdmr_jax.viz.explain_page import render
 
         parser = Parser.load(args.model, level=args.level, precision=args.precision)
-        if not isinstance(engine := parser._engine, TransitionEngine):
-            raise InputError(f"{args.model} is an HSP model, whose stages `qdmr-jax parse` shows")
-        if isinstance(engine, BaselineEngine):
-            raise InputError(f"{args.model} is plain BART, which has no actions to show")
-        explanation = explain(engine, tidy(args.question), settings, args.gold)
+        gold = args.gold and to_graph(args.gold.steps)
+        explanation = parser.decoder.explain(tidy(args.question), settings, gold)
         file.write(render(explanation, args.search))
     logger.info("Wrote %s", args.output)
     return 0

@@ -84,7 +84,7 @@ def run(args: argparse.Namespace) -> int:
         from qdmr_jax import Parser  # loads JAX, which a mistake above should not wait for
 
         parser = Parser.load(args.model, level=args.level, precision=args.precision)
-        write = make_writer(parser._engine.result_type)
+        write = make_writer(parser.decoder.result_type)
         is_quiet = True if args.input is None else None  # None: a bar only on a terminal
         bar = stack.enter_context(tqdm(total=total, unit="question", disable=is_quiet))
         while window := list(itertools.islice(questions, _WINDOW)):

@@ -16,7 +16,7 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
         "--config",
         required=True,
         metavar="NAME[:VARIANT+...]",
-        help="break, break_high_level, tiny, cwq_hsp, or a Python file that defines get_config",
+        help="a built-in name, such as break or tiny, or a Python file that defines get_config",
     )
     parser.epilog = "Change any value of the config with --config.KEY=VALUE."
     parser.set_defaults(unknown_flags=[])
@@ -67,7 +67,7 @@ def _start(config: "ConfigDict", workdir: Path) -> Path | None:
     from qdmr_jax.training.config_loading import first_stage
     from qdmr_jax.training.workdir import FIRST_STAGE
 
-    if not (named := config.train.get("start_from")):
+    if not (named := config.train.start_from):
         return None
     if (earlier := first_stage(config)) is None:
         return Path(named).expanduser()
@@ -77,30 +77,26 @@ def _start(config: "ConfigDict", workdir: Path) -> Path | None:
 
 def _train(config: "ConfigDict", workdir: Path) -> None:
     from qdmr_jax.training import processes
-    from qdmr_jax.training.hsp_task import HspTask
+    from qdmr_jax.training.experiment import Experiment
     from qdmr_jax.training.loop import train
     from qdmr_jax.training.mesh import make_mesh
-    from qdmr_jax.training.transition_task import TransitionTask
     from qdmr_jax.training.workdir import check_workdir
 
     processes.on_lead(check_workdir, workdir, config)
     mesh = make_mesh()
     row_multiple = mesh.size * config.train.microbatches
-    task: HspTask | TransitionTask
-    if config.task == "hsp":
-        task = HspTask(config, row_multiple)
-    else:
-        task = TransitionTask(config, row_multiple, _start(config, workdir))
-    processes.check_alike("data files", task.data_fingerprint)
-    train(task, config, mesh, workdir)
+    experiment = Experiment(config, row_multiple, _start(config, workdir))
+    processes.check_alike("data files", experiment.data_fingerprint)
+    train(experiment, config, mesh, workdir)
 
 
 def run(args: argparse.Namespace) -> int:
     from qdmr_jax.training.config_loading import load_config
+    from qdmr_jax.training.workdir import stored_edition
 
     membership = _membership(args)
-    config = load_config(args.config, config_overrides(args.unknown_flags))
     workdir = (args.workdir or default_workdir(args.config)).expanduser()
+    config = load_config(args.config, config_overrides(args.unknown_flags), stored_edition(workdir))
 
     # These take seconds to import, which a mistake in the flags should not cost.
     from qdmr_jax.layers.compilation import keep_compiled_programs

@@ -1,6 +1,6 @@
 """Multi-head attention, apart from the question of which keys a query may see.
 
-That is a reader's job: `PackedReader` here for whole sequences, `cache.Reader` for decoding.
+That is a reader's job: `PackedReader` here for whole sequences, those of `kv_cache` to decode.
 """
 
 from typing import NamedTuple, Protocol
@@ -14,9 +14,21 @@ from qdmr_jax.batching.packing import Packed
 from qdmr_jax.layers.dense import Dense
 from qdmr_jax.layers.dropout import Dropout
 from qdmr_jax.layers.matmul import product
-from qdmr_jax.models.transition.config import HspConfig, ModelConfig
 
 MASKED = -1e30  # finite, so that a row of padding gives no NaN
+
+
+class LayerConfig(Protocol):
+    """What a layer reads of its model's architecture."""
+
+    @property
+    def width(self) -> int: ...
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def lora_rank(self) -> int: ...
+    @property
+    def dropout(self) -> float: ...
 
 
 class KeysValues(NamedTuple):
@@ -30,7 +42,7 @@ class Reader(Protocol):
 
 
 class Attention(nn.Module):
-    config: ModelConfig | HspConfig
+    config: LayerConfig
     heads: int
 
     def setup(self) -> None:

@@ -66,9 +66,11 @@ class Span(NamedTuple):
 
     def fold(self, combine: Callable[[T, Array, Array], T], initial: T) -> T:
         """Folds `combine(carry, slots, is_seen)` over blocks, each [rows, BLOCK]."""
+        # A slice that ran past the end would be moved back, onto slots that were already read.
+        whole_blocks = jnp.pad(self.slots, ((0, 0), (0, -self.slots.shape[1] % BLOCK)))
 
         def next_block(index: Array, carry: T) -> T:
-            slots = jax.lax.dynamic_slice_in_dim(self.slots, index * BLOCK, BLOCK, axis=1)
+            slots = jax.lax.dynamic_slice_in_dim(whole_blocks, index * BLOCK, BLOCK, axis=1)
             return combine(carry, slots, index * BLOCK + jnp.arange(BLOCK) < self.length[:, None])
 
         return jax.lax.fori_loop(0, -(-self.length.max() // BLOCK), next_block, initial)

@@ -1,36 +1,110 @@
-"""A model on disk: model.json, weights.safetensors, and whatever else its kind needs."""
+"""The protocol of a model family. docs/add-a-model.md works through an example."""
 
 import abc
 import dataclasses
 import json
-import tempfile
-from collections.abc import Mapping
+import zlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import safetensors
-import safetensors.numpy
+from jaxtyping import Array, Float
+from ml_collections import ConfigDict
 
-from qdmr_jax.errors import InputError
-from qdmr_jax.io.output import atomic_text
-from qdmr_jax.models.transition.params import Params
-
-FORMAT_VERSION = 1
-DESCRIPTION = "model.json"
-WEIGHTS = "weights.safetensors"
-TOKENIZER = "tokenizer.json"
+from qdmr_jax.batching.epochs import Batches, PaddedBatches, Plan
+from qdmr_jax.layers.params import Params
+from qdmr_jax.models.decoder import Decoder
+from qdmr_jax.options import Options
+from qdmr_jax.storage import model_folder
+from qdmr_jax.tasks.base import Task
 
 
 @dataclasses.dataclass(frozen=True)
-class Model(abc.ABC):
-    """A parser as it is stored."""
+class ModelFamily(abc.ABC):
+    """A subclass is a family, and an instance is one model of it."""
 
-    KIND: ClassVar[str]
+    KIND: ClassVar[str]  # its name in a config's `task` and in model.json; it can never change
+    TASK: ClassVar[type[Task]]
+    OPTIONS: ClassVar[Options]  # its own config keys
 
-    config: Any  # the architecture, a dataclass
+    # The architecture: a frozen dataclass whose fields include `dtype` and `dropout`.
+    config: Any
     provenance: dict[str, Any] = dataclasses.field(default_factory=dict, kw_only=True)
-    params: Params = dataclasses.field(default_factory=dict, kw_only=True)
+    params: Params = dataclasses.field(default_factory=dict, kw_only=True)  # the trained ones
+
+    # Its config.
+
+    @classmethod
+    def check_config(cls, config: ConfigDict) -> None:
+        """Raises InputError for values that are each valid, but do not go together."""
+        return None
+
+    @classmethod
+    def written(cls, config: ConfigDict) -> Collection[str]:
+        """The fields of an example's label that it writes, where its task has several."""
+        return ()
+
+    @classmethod
+    @abc.abstractmethod
+    def untrained(cls, config: ConfigDict, examples: Sequence[Any]) -> Self:
+        """The model that this config describes, with any vocabulary counted from `examples`."""
+
+    # Its parameters.
+
+    @abc.abstractmethod
+    def random_params(self, seed: int) -> Params:
+        """Every parameter, drawn at random."""
+
+    def initial_params(self, config: ConfigDict) -> Params:
+        """Every parameter, as training first finds it."""
+        return self.random_params(config.seed)
+
+    def is_pretrained(self, path: str) -> bool:
+        """Whether this parameter learns at `train.backbone_learning_rate`."""
+        return False
+
+    def is_frozen(self, path: str) -> bool:
+        """Whether this parameter is neither trained nor stored."""
+        return False
+
+    def all_params(self) -> Iterator[tuple[str, Any]]:
+        """The frozen parameters and the trained ones."""
+        yield from self.params.items()
+
+    def structure(self) -> dict[str, Any]:
+        """What another model must share for its weights to fit this one, by config key."""
+        keys = {f"model.{name}": value for name, value in self._architecture().items()}
+        return {key: value for key, value in keys.items() if key in self.OPTIONS}
+
+    def vocabulary_items(self) -> Any:
+        """What the rows of its embeddings stand for, to compare with another model's."""
+        return None
+
+    # Its loss.
+
+    @abc.abstractmethod
+    def encode(self, example: Any) -> Any:
+        """One of the task's examples, for `batches`. Raises InputError to skip it."""
+
+    def training_notes(self, examples: Sequence[Any]) -> list[str]:
+        """What the user should know about these training examples."""
+        return []
+
+    def batches(self, encoded: Sequence[Any], plan: Plan) -> Batches:
+        return PaddedBatches(encoded, plan)
+
+    @abc.abstractmethod
+    def summed_loss(self, params: Params, batch: Any, options: ConfigDict) -> Float[Array, ""]:
+        """The sum of the examples' losses. `options` is the config's `train` section."""
+
+    # Its decoder.
+
+    @abc.abstractmethod
+    def decoder(self, dtype: str) -> Decoder:
+        """`dtype` is that of the operands of matrix products."""
+
+    # On disk.
 
     @classmethod
     @abc.abstractmethod
@@ -38,62 +112,29 @@ class Model(abc.ABC):
         """The model, without its weights."""
 
     @abc.abstractmethod
-    def _store_own_parts(self, folder: Path, standalone: bool) -> dict[str, Any]:
-        """Writes this kind's own files, and returns its own entries of the description."""
+    def store_own_parts(self, folder: Path, standalone: bool) -> dict[str, Any]:
+        """Writes this family's own files, and returns its own entries of the description."""
 
-    def _params_to_store(self, standalone: bool) -> Params:
-        return self.params
+    def _architecture(self) -> dict[str, Any]:
+        architecture = dataclasses.asdict(self.config)
+        del architecture["dtype"], architecture["dropout"]  # these belong to a run
+        return architecture
 
     def describe(self, folder: Path, standalone: bool = False) -> None:
         """Writes all but the weights. The description comes last, so it vouches for the rest."""
-        architecture = dataclasses.asdict(self.config)
-        del architecture["dtype"], architecture["dropout"]  # these belong to a run
-        description = {
-            "format_version": FORMAT_VERSION,
-            "kind": self.KIND,
-            "architecture": architecture,
-            "provenance": self.provenance,
-            **self._store_own_parts(folder, standalone),
-        }
-        with atomic_text(folder / DESCRIPTION) as file:
-            file.write(json.dumps(description, indent=2, ensure_ascii=False) + "\n")
+        entries = {"kind": self.KIND, "architecture": self._architecture()}
+        entries |= {"provenance": self.provenance, **self.store_own_parts(folder, standalone)}
+        model_folder.write_description(folder, entries)
 
     def save(self, folder: Path, standalone: bool = False, dtype: str = "float32") -> None:
         """Writes a new model folder, whole or not at all."""
-        check_vacant(folder)
-        params = self._params_to_store(standalone)
-        tensors = {path: np.ascontiguousarray(value, dtype) for path, value in params.items()}
-        folder = folder.resolve()
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
-            (partial := Path(scratch, "model")).mkdir()
-            (partial / WEIGHTS).write_bytes(safetensors.numpy.save(tensors))
+        with model_folder.new_folder(folder) as partial:
+            params = dict(self.all_params()) if standalone else self.params
+            model_folder.write_weights(partial, params, dtype)
             self.describe(partial, standalone)
-            partial.replace(folder)
 
-
-def read_description(folder: Path, kinds: Mapping[str, type[Model]]) -> Model:
-    """The model of a model folder or a workdir, without its weights."""
-    path = folder / DESCRIPTION
-    if not path.is_file():
-        raise InputError(f"{folder} has no {DESCRIPTION}; name a model folder or a workdir")
-    try:
-        description = json.loads(path.read_bytes())
-        if description["format_version"] > FORMAT_VERSION or description["kind"] not in kinds:
-            raise InputError(f"{folder} was written by a newer qdmr-jax; upgrade to open it")
-        model = kinds[description["kind"]].from_description(description, folder)
-        return dataclasses.replace(model, provenance=description["provenance"])
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error!r}); export the model again") from error
-
-
-def check_vacant(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists; remove it or choose another folder")
-
-
-def read_weights(folder: Path) -> Params:
-    try:
-        return safetensors.numpy.load_file(folder / WEIGHTS)
-    except safetensors.SafetensorError as error:
-        raise InputError(f"{folder / WEIGHTS} is damaged ({error}); export it again") from error
+    def fingerprint(self) -> str:
+        """Tells one model from another, wherever each is stored."""
+        described = json.dumps([self._architecture(), self.provenance], sort_keys=True)
+        weights = (zlib.crc32(np.ascontiguousarray(value).data) for value in self.params.values())
+        return f"{zlib.crc32(described.encode()):08x}-{sum(weights):x}"

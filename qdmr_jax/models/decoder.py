@@ -1,50 +1,121 @@
-"""What `Parser` needs of a loaded model, of whichever kind."""
+"""What a model family gives for parsing."""
 
+import abc
+import math
 import unicodedata
-from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.models.bart_seq2seq.family import BaselineEngine, BaselineModel
-from qdmr_jax.models.base import Model
-from qdmr_jax.models.hsp.decoding import HspEngine
-from qdmr_jax.models.hsp.family import HspModel
-from qdmr_jax.models.transition.decoding import TransitionEngine
-from qdmr_jax.models.transition.family import TransitionModel
-from qdmr_jax.outputs import Decomposition
-from qdmr_jax.search.settings import Settings
-from qdmr_jax.tasks.qdmr.graph import Graph
+from qdmr_jax.limits import MAX_QUESTION_CHARACTERS
+from qdmr_jax.outputs import Decomposition, Step
+from qdmr_jax.search.settings import Settings, check_top_k
+from qdmr_jax.tasks.qdmr.graph import Graph, references
+from qdmr_jax.tasks.qdmr.operators import operator_of
 
 
-class Engine(Protocol):
-    """A question, once tidied, becomes a request, then a search's outcome, then a result."""
-
-    @property
-    def result_type(self) -> type[Decomposition]: ...
-
-    def request(self, question: str, given: Graph | None = None, may_continue: bool = True) -> Any:
-        """Raises InputError for a question or a given graph that is refused."""
-
-    def search_many(self, requests: Sequence[Any], settings: Settings) -> Iterator[tuple[int, Any]]:
-        """Each request's index and outcome, in any order."""
-
-    def result(self, question: str, outcome: Any) -> Decomposition: ...
-
-    def warm_up(self, settings: Settings) -> None: ...
+def tidy(text: object, what: str = "question") -> str:
+    """One spelling for texts that look alike."""
+    if not isinstance(text, str):
+        raise InputError(f"a {what} must be text, not {type(text).__name__}")
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-_ENGINES: dict[type[Model], Any] = {
-    TransitionModel: TransitionEngine,
-    BaselineModel: BaselineEngine,
-    HspModel: HspEngine,
-}
+def check_question(question: str) -> None:
+    """Refuses what no model can read."""
+    if not question:
+        raise InputError("the question is empty")
+    if len(question) > MAX_QUESTION_CHARACTERS:
+        raise InputError(
+            f"the question has {len(question)} characters and the limit is "
+            f"{MAX_QUESTION_CHARACTERS}; shorten it"
+        )
+    try:
+        question.encode()
+    except UnicodeEncodeError:
+        raise InputError("the question is not valid Unicode; give it as UTF-8") from None
 
 
-def engine_for(model: Model, precision: str) -> Engine:
-    return _ENGINES[type(model)](model, precision)
+def graph_result(question: str, text: str, log_prob: float) -> Decomposition:
+    """For a model that writes BREAK's text, and scores only the whole: steps share it evenly."""
+    try:
+        graph = Graph.from_text(text)
+    except InputError as error:
+        return Decomposition._refused(question, f"the model wrote no valid graph: {error}")
+    share = log_prob / len(graph.steps)
+    return Decomposition(
+        question_text=question,
+        decomposition=str(graph),
+        log_prob=log_prob,
+        confidence=math.exp(log_prob),
+        steps=tuple(Step(step, references(step), operator_of(step), share) for step in graph.steps),
+    )
 
 
-def tidy(question: object) -> str:
-    if not isinstance(question, str):
-        raise InputError(f"a question must be text, not {type(question).__name__}")
-    return " ".join(unicodedata.normalize("NFC", question).split())
+class Decoder(abc.ABC):
+    """A loaded model. Threads share it. `request` and `decode` are all that it must have."""
+
+    NAME: ClassVar[str] = "this model"  # for messages
+    BEAM: ClassVar[int] = 1  # the width of its paper's search
+    result_type: ClassVar[type[Decomposition]] = Decomposition
+
+    batch_size = 192  # the questions that keep all of its devices busy
+
+    @abc.abstractmethod
+    def request(self, question: str) -> Any:
+        """The question, made ready for `decode`. Raises InputError to refuse it."""
+
+    @abc.abstractmethod
+    def decode(
+        self, requests: Sequence[Any], settings: Settings
+    ) -> Iterator[tuple[int, Decomposition]]:
+        """Each request's index and result, in any order."""
+
+    def beam_width(self, settings: Settings) -> int:
+        """The most results that this search can give for a question."""
+        return settings.single_beam or self.BEAM
+
+    def warm_up(self, settings: Settings) -> None:
+        self.parse_all(["warm up"], settings)
+
+    def with_words(self, words: tuple[str, ...]) -> "Decoder":
+        """The same model, with these words in every question's vocabulary."""
+        raise InputError(f"{self.NAME} takes no extra words; use a transition parser")
+
+    def parse_from(self, question: str, prefix: Graph, settings: Settings) -> Decomposition:
+        raise InputError(f"{self.NAME} takes no prefix; use a transition parser")
+
+    def score(self, question: str, graph: Graph) -> Decomposition:
+        raise InputError(f"{self.NAME} scores no steps; use a transition parser")
+
+    def explain(self, question: str, settings: Settings, gold: Graph | None = None) -> Any:
+        """An `Explanation`, for `qdmr-jax explain`."""
+        raise InputError(f"{self.NAME} has no actions to show; use a transition parser")
+
+    def parse_all(
+        self,
+        questions: Sequence[str],
+        settings: Settings,
+        progress: Callable[[], object] | None = None,
+    ) -> list[Decomposition]:
+        """A result for each question, in order. A refused question's has `error` set."""
+        check_top_k(settings.top_k, self.beam_width(settings))
+        results: dict[int, Decomposition] = {}
+
+        def record(index: int, result: Decomposition) -> None:
+            results[index] = result
+            if progress:
+                progress()
+
+        accepted, requests = [], []
+        for index, question in enumerate(questions):
+            text = ""
+            try:
+                check_question(text := tidy(question))
+                requests.append(self.request(text))
+                accepted.append(index)
+            except InputError as error:
+                record(index, self.result_type._refused(text, str(error)))
+        for at, result in self.decode(requests, settings):
+            record(accepted[at], result)
+        return [results[index] for index in range(len(questions))]

@@ -4,15 +4,11 @@ import dataclasses
 from pathlib import Path
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.models.bart_seq2seq.family import BaselineModel
-from qdmr_jax.models.base import WEIGHTS, Model, read_description, read_weights
-from qdmr_jax.models.hsp.family import HspModel
-from qdmr_jax.models.transition.family import TransitionModel
+from qdmr_jax.models.base import ModelFamily
+from qdmr_jax.models.registry import family_of
+from qdmr_jax.storage.model_folder import WEIGHTS, open_description, read_weights
 
 _SHIPPED = Path(__file__).parent.parent / "shipped"
-_KINDS: dict[str, type[Model]] = {
-    kind.KIND: kind for kind in (TransitionModel, BaselineModel, HspModel)
-}
 
 
 def shipped_model(level: str) -> Path:
@@ -21,11 +17,13 @@ def shipped_model(level: str) -> Path:
     return _SHIPPED / level
 
 
-def load_model(folder: Path) -> Model:
-    model = read_description(folder, _KINDS)
+def load_model(folder: Path) -> ModelFamily:
+    with open_description(folder) as description:
+        model = family_of(description["kind"]).from_description(description, folder)
+        provenance = description["provenance"]
     if (folder / WEIGHTS).exists():
-        return dataclasses.replace(model, params=read_weights(folder))
+        return dataclasses.replace(model, params=read_weights(folder), provenance=provenance)
     from qdmr_jax.storage.checkpoints import read_best  # Orbax is slow to import
 
     params, selected = read_best(folder)
-    return dataclasses.replace(model, params=params, provenance=model.provenance | selected)
+    return dataclasses.replace(model, params=params, provenance=provenance | selected)

@@ -1,4 +1,4 @@
-"""Beam search over tokens, with fixed shapes and a batch of questions.
+"""Beam search in which all hypotheses advance a token together, over fixed shapes.
 
 Each step keeps the best K extensions of a question's open hypotheses, and those that end move to
 its pool of finished ones. Every hypothesis that is scored has a slot of its own, and the model
@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 
-class FlatSearch(NamedTuple):
+class Lockstep(NamedTuple):
     """What fixes the program. The cache needs questions x beams x limit slots."""
 
     beams: int
@@ -23,7 +23,7 @@ class FlatSearch(NamedTuple):
     length_penalty: float = 0.0  # the exponent of Wu et al. (2016)
 
 
-class Rows(NamedTuple):
+class BeamRows(NamedTuple):
     """The hypotheses for the model to score."""
 
     token: Int[Array, "questions beams"]
@@ -33,7 +33,7 @@ class Rows(NamedTuple):
 
 
 # (cache, rows) -> (the log-probability of each next token, the cache with these rows written)
-StepFunction = Callable[[Any, Rows], tuple[Float[Array, "questions beams tokens"], Any]]
+StepFunction = Callable[[Any, BeamRows], tuple[Float[Array, "questions beams tokens"], Any]]
 
 
 class Finished(NamedTuple):
@@ -57,12 +57,12 @@ def _take(tree: Any, index: Int[Array, "questions beams"]) -> Any:
     return jax.tree.map(lambda part: jax.vmap(lambda row, at: row[at])(part, index), tree)
 
 
-def flat_search(
+def lockstep_search(
     step: StepFunction,
     cache: Any,
     is_real: Bool[Array, " questions"],
     wanted: Int[Array, ""],
-    search: FlatSearch,
+    search: Lockstep,
 ) -> Finished:
     """Ends a question once no open hypothesis, at its present length, outranks the `wanted`-th.
 
@@ -74,7 +74,7 @@ def flat_search(
     def advance(state: _State) -> _State:
         position, first_slot = state.position, state.position * rows.size
         token = jnp.where(position == 0, search.start, state.tokens[..., position - 1])
-        log_probs, cache = step(state.cache, Rows(token, position, state.history, first_slot))
+        log_probs, cache = step(state.cache, BeamRows(token, position, state.history, first_slot))
         count = log_probs.shape[-1]
         is_allowed = (position < search.limit - 1) | (jnp.arange(count) == search.end)
         totals = jnp.where(is_allowed, state.log_prob[..., None] + log_probs, -jnp.inf)

@@ -18,7 +18,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from qdmr_jax.models.transition.symbols import END, NEXT_STEP
+from qdmr_jax.search.closing import END, NEXT_STEP
 
 ROOT = -1  # the parent of the empty graph
 _CHUNKS_IN_A_ROUND = 4  # at most

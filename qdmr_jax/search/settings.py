@@ -14,11 +14,11 @@ class Settings:
     margin: float = math.inf  # in nats: a hypothesis further than this behind the best is dropped
     top_k: int = 1
     is_nested: bool = True  # if not, K1 is the width of one beam over the whole graph
-    hsp_beam: int = 16
+    single_beam: int | None = None  # for a model with one beam; if None, its paper's width
 
 
 SEARCHES = {
-    "greedy": Settings(1, 1, hsp_beam=1),
+    "greedy": Settings(1, 1, single_beam=1),
     "fast": Settings(5, 5, margin=1.5),  # tuned on held-out rows; see docs/results.md
     "paper": Settings(5, 5),
     "flat": Settings(5, 5, is_nested=False),
@@ -33,10 +33,14 @@ def search_settings(name: str, top_k: int = 1, beams: tuple[int, int] | None = N
         if len(beams) != 2 or not all(width in range(1, MAX_BEAM + 1) for width in beams):
             raise InputError(f"the beams must be K1,K2, each from 1 to {MAX_BEAM}, not {beams}")
         inner, outer = map(int, beams)
-        settings = dataclasses.replace(settings, inner=inner, outer=outer, hsp_beam=outer)
-    if top_k not in range(1, settings.outer + 1):
+        settings = dataclasses.replace(settings, inner=inner, outer=outer, single_beam=outer)
+    check_top_k(top_k, settings.single_beam or MAX_BEAM)
+    return dataclasses.replace(settings, top_k=int(top_k))
+
+
+def check_top_k(top_k: int, beam: int) -> None:
+    if top_k not in range(1, beam + 1):
         raise InputError(
-            f"top-k must be from 1 to the outer beam, {settings.outer}, not {top_k!r}; "
+            f"top-k must be from 1 to the beam's width, {beam}, not {top_k!r}; "
             "lower it or widen the beams"
         )
-    return dataclasses.replace(settings, top_k=int(top_k))

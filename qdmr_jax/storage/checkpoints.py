@@ -15,14 +15,14 @@ import sys
 import time
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.models.transition.params import Params
+from qdmr_jax.layers.params import Params
 from qdmr_jax.storage.progress import (
     CHECKPOINTS,
     Progress,
@@ -31,13 +31,17 @@ from qdmr_jax.storage.progress import (
     read_progress,
     saved_steps,
 )
-from qdmr_jax.training.optimizer import TrainState
 
 logger = logging.getLogger(__name__)
 
 _NEWEST_KEPT = 2
 _UNFINISHED = ".orbax-checkpoint-tmp"  # Orbax's mark on a folder that it is still writing
 _SETTLING_SECONDS = 2
+
+
+class TrainState(NamedTuple):
+    params: Params  # the trained ones only
+    optimizer: Any
 
 
 class _Damaged(Exception):

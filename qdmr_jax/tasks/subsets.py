@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import Protocol, TypeVar
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.tasks.qdmr.example import Example
 
 
 class _Named(Protocol):
@@ -14,7 +13,13 @@ class _Named(Protocol):
     def question_id(self) -> str: ...
 
 
+class _Sourced(_Named, Protocol):
+    @property
+    def source(self) -> str: ...
+
+
 _Row = TypeVar("_Row", bound=_Named)
+_SourcedRow = TypeVar("_SourcedRow", bound=_Sourced)
 
 
 def _by_hash(examples: Sequence[_Named], purpose: str) -> list[int]:
@@ -26,8 +31,8 @@ def _by_hash(examples: Sequence[_Named], purpose: str) -> list[int]:
 
 
 def split_holdout(
-    examples: Sequence[Example], mix: Mapping[str, float], size: int = 1000
-) -> tuple[list[Example], list[Example], list[float]]:
+    examples: Sequence[_SourcedRow], mix: Mapping[str, float], size: int = 1000
+) -> tuple[list[_SourcedRow], list[_SourcedRow], list[float]]:
     """Returns the training rows, at most `size` held-out rows, and a weight for each of those.
 
     Sources are held out in proportion to `mix`, but none gives more than a fifth of its rows; the

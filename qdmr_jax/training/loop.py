@@ -1,4 +1,4 @@
-"""The training loop, for any task. Every process of a run goes through it in step."""
+"""The training loop, for any model. Every process of a run goes through it in step."""
 
 import contextlib
 import logging
@@ -16,35 +16,38 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.models.transition.params import Params
+from qdmr_jax.layers.params import Params
 from qdmr_jax.storage import checkpoints
+from qdmr_jax.storage.checkpoints import TrainState
 from qdmr_jax.storage.progress import Progress
+from qdmr_jax.training.experiment import Experiment
 from qdmr_jax.training.mesh import join_rows, place_weights, to_host, weight_shardings
 from qdmr_jax.training.metrics_log import MetricsLog
-from qdmr_jax.training.optimizer import TrainState, make_optimizer, make_update
+from qdmr_jax.training.optimizer import make_optimizer, make_update
 from qdmr_jax.training.processes import is_lead, on_lead
 from qdmr_jax.training.stop_signals import Stopped, StopSignals
-from qdmr_jax.training.task import Task
 from qdmr_jax.training.workdir import lock_workdir, record_run
 
 logger = logging.getLogger(__name__)
 
 
-def train(task: Task, config: ConfigDict, mesh: Mesh, workdir: Path) -> Progress:
+def train(experiment: Experiment, config: ConfigDict, mesh: Mesh, workdir: Path) -> Progress:
     """Trains, or resumes from the workdir's newest sound checkpoint, until the run is over.
 
     On SIGTERM or Ctrl-C it saves, and raises Stopped.
     """
     options, patience = config.train, config.eval.patience
-    total_steps = options.max_steps or options.epochs * task.steps_per_epoch
-    validate_every = config.eval.every or task.steps_per_epoch
-    optimizer = make_optimizer(options, total_steps)
+    total_steps = options.max_steps or options.epochs * experiment.steps_per_epoch
+    validate_every = config.eval.every or experiment.steps_per_epoch
+    optimizer = make_optimizer(options, total_steps, experiment.is_pretrained)
 
     with contextlib.ExitStack() as held:
         on_lead(lock_workdir, workdir, held)
-        on_lead(record_run, workdir, config, task)
-        state, frozen, progress = _start(task, optimizer, mesh, options.shard_weights, workdir)
-        progress.steps_per_epoch = task.steps_per_epoch
+        on_lead(record_run, workdir, config, experiment)
+        state, frozen, progress = _start(
+            experiment, optimizer, mesh, options.shard_weights, workdir
+        )
+        progress.steps_per_epoch = experiment.steps_per_epoch
         if progress.step >= total_steps or progress.is_out_of_patience(patience):
             logger.info("The run in %s is already over", workdir)
             return progress
@@ -53,14 +56,14 @@ def train(task: Task, config: ConfigDict, mesh: Mesh, workdir: Path) -> Progress
         log = held.enter_context(contextlib.closing(MetricsLog(workdir)))
         on_lead(log.start_after, progress.step)
 
-        update = make_update(task.summed_loss, optimizer, options, state)
+        update = make_update(experiment.summed_loss, optimizer, options, state)
         signals = held.enter_context(StopSignals())
         held.enter_context(logging_redirect_tqdm([logging.getLogger("qdmr_jax")]))
         bar = held.enter_context(_progress_bar(progress.step, total_steps))
         started = time.monotonic() - progress.elapsed_seconds
         timed_from, timed_step, earlier_loss = time.monotonic(), progress.step, None
 
-        for rows in task.batches(progress.step, total_steps):
+        for rows in experiment.batches(progress.step, total_steps):
             state, loss = update(state, frozen, join_rows(rows, mesh))
             # Reading the loss a step late leaves the device with work while the host waits.
             _check_finite(earlier_loss, "loss", progress.step)
@@ -78,9 +81,9 @@ def train(task: Task, config: ConfigDict, mesh: Mesh, workdir: Path) -> Progress
             bar.set_postfix_str(f"loss {float(loss):.3f}, {speed:.1f} examples/s", refresh=False)
             snapshot: Any = to_host(state) if saves else None
             _check_finite(snapshot, "update", step)
-            scores = task.validate(snapshot.params) if validates else {}
+            scores = experiment.validate(snapshot.params) if validates else {}
             if scores:
-                progress.record_validation(scores, task.selection_metric)
+                progress.record_validation(scores, experiment.selection_metric)
             progress.elapsed_seconds = time.monotonic() - started
             if logs:
                 timing = {"elapsed_seconds": progress.elapsed_seconds, "examples_per_second": speed}
@@ -100,10 +103,14 @@ def train(task: Task, config: ConfigDict, mesh: Mesh, workdir: Path) -> Progress
 
 
 def _start(
-    task: Task, optimizer: optax.GradientTransformation, mesh: Mesh, shard: bool, workdir: Path
+    experiment: Experiment,
+    optimizer: optax.GradientTransformation,
+    mesh: Mesh,
+    shard: bool,
+    workdir: Path,
 ) -> tuple[TrainState, Params, Progress]:
     """The state and the frozen parameters, on the mesh: from a checkpoint, or else new."""
-    params, frozen = task.initial_params()
+    params, frozen = experiment.initial_params()
     frozen = place_weights(frozen, mesh, shard)
     like = jax.eval_shape(lambda params: TrainState(params, optimizer.init(params)), params)
     if step := on_lead(checkpoints.recover, workdir, like):

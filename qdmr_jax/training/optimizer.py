@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,13 +10,9 @@ import optax
 from jaxtyping import Array
 from ml_collections import ConfigDict
 
-from qdmr_jax.layers.compilation import compiler_options
-from qdmr_jax.models.transition.params import Params, is_backbone
-
-
-class TrainState(NamedTuple):
-    params: Params  # the trained ones only
-    optimizer: optax.OptState
+from qdmr_jax.layers.compilation import Program
+from qdmr_jax.layers.params import Params
+from qdmr_jax.storage.checkpoints import TrainState
 
 
 def rate_schedule(kind: str, total_steps: int, warmup_fraction: float) -> optax.Schedule:
@@ -30,9 +26,12 @@ def rate_schedule(kind: str, total_steps: int, warmup_fraction: float) -> optax.
     return optax.join_schedules([rise, falls[kind]], [warmup])
 
 
-def make_optimizer(options: ConfigDict, total_steps: int) -> optax.GradientTransformation:
+def make_optimizer(
+    options: ConfigDict, total_steps: int, is_pretrained: Callable[[str], bool]
+) -> optax.GradientTransformation:
     """Pretrained weights get a lower rate than adapters and heads, which start from nothing."""
-    rates = {"backbone": options.get("backbone_learning_rate", 0), "new": options.learning_rate}
+    new = options.learning_rate
+    rates = {"backbone": options.get("backbone_learning_rate", new), "new": new}
     return optax.chain(
         optax.clip_by_global_norm(options.clip_norm),
         optax.scale_by_adam(b2=options.adam_beta2, eps=options.adam_epsilon),
@@ -41,7 +40,7 @@ def make_optimizer(options: ConfigDict, total_steps: int) -> optax.GradientTrans
         ),
         optax.partition(
             {group: optax.scale_by_learning_rate(rate) for group, rate in rates.items()},
-            lambda params: {path: "backbone" if is_backbone(path) else "new" for path in params},
+            lambda params: {path: "backbone" if is_pretrained(path) else "new" for path in params},
         ),
     )
 
@@ -80,9 +79,8 @@ def make_update(
         params: Any = optax.apply_updates(state.params, updates)
         return TrainState(params, optimizer_state), loss
 
-    return jax.jit(
+    return Program(
         update,
         donate_argnames="state",
         out_shardings=(jax.tree.map(lambda leaf: leaf.sharding, like), None),
-        compiler_options=compiler_options(),
     )

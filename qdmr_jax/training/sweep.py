@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 from qdmr_jax.errors import InputError
 from qdmr_jax.storage.progress import newest_progress
 from qdmr_jax.training.config_loading import flatten, load_config
-from qdmr_jax.training.workdir import check_workdir
+from qdmr_jax.training.workdir import check_workdir, stored_edition
 
 NO_VARIANT = "default"
 _MAX_RUNS = 1000  # Slurm's default limit on an array
@@ -60,6 +60,8 @@ def plan_sweep(
         flat = flatten(config.to_dict())
         named = {key: flat[key] for key in (*keys, "seed")}
         workdir = folder / _folder_name(variant, named)
+        if (edition := stored_edition(workdir)) != config.edition:
+            config = load_config(spec, settings, edition)
         check_workdir(workdir, config)
         runs[workdir] = PlannedRun(spec, settings, config, workdir)
     return list(runs.values())

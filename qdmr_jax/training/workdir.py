@@ -11,13 +11,15 @@ from typing import Any
 import filelock
 from ml_collections import ConfigDict
 
+from qdmr_jax.backbones.tokenizer import TOKENIZER
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.output import atomic_text
-from qdmr_jax.models.base import DESCRIPTION, TOKENIZER, WEIGHTS
+from qdmr_jax.storage.model_folder import DESCRIPTION, WEIGHTS
 from qdmr_jax.storage.progress import CHECKPOINTS, saved_steps
 from qdmr_jax.training.config_loading import INCIDENTAL_KEYS, flatten
+from qdmr_jax.training.experiment import Experiment
 from qdmr_jax.training.metrics_log import METRICS, read_metrics
-from qdmr_jax.training.task import Task
+from qdmr_jax.training.recipes import EDITION
 
 CONFIG = "config.json"
 FIRST_STAGE = "start"
@@ -40,6 +42,14 @@ def stored_config(workdir: Path) -> dict[str, Any] | None:
         return None
     flat = flatten(config) if isinstance(config, dict) else {}
     return flat if {"seed", "data.fraction", "train.checkpoint_every"} <= flat.keys() else None
+
+
+def stored_edition(workdir: Path) -> int:
+    """That of the run in this workdir, or of its first stage; for a new run, the newest."""
+    for folder in (workdir, workdir / FIRST_STAGE):
+        if (config := stored_config(folder)) and _has_results(folder):
+            return config.get("edition", 1)
+    return EDITION
 
 
 def _stored_description(folder: Path) -> dict[str, Any]:
@@ -109,24 +119,24 @@ def is_in_use(workdir: Path) -> bool:
         return True
 
 
-def record_run(workdir: Path, config: ConfigDict, task: Task) -> None:
+def record_run(workdir: Path, config: ConfigDict, experiment: Experiment) -> None:
     """Describes a new run, or checks that the run already there is this one."""
     check_workdir(workdir, config)
     is_resuming = _has_results(workdir)
     if is_resuming:
-        _check_same_model(workdir, task)
+        _check_same_model(workdir, experiment)
     if stored_config(workdir) != flatten(config.to_dict()):
         with atomic_text(workdir / CONFIG) as file:
             file.write(config.to_json(indent=2) + "\n")
     if not is_resuming:
         (workdir / TOKENIZER).unlink(missing_ok=True)  # from an attempt that never got going
-        task.describe(workdir)
+        experiment.describe(workdir)
 
 
-def _check_same_model(workdir: Path, task: Task) -> None:
+def _check_same_model(workdir: Path, experiment: Experiment) -> None:
     """The same config can mean another model: the data's files or the backbone may have changed."""
     with tempfile.TemporaryDirectory() as scratch:
-        task.describe(Path(scratch))
+        experiment.describe(Path(scratch))
         given = _stored_description(Path(scratch))
     stored = _stored_description(workdir)
     parts = set(_differing(stored, given)) - {"provenance", "format_version"}

@@ -8,9 +8,9 @@ from qdmr_jax.backbones.bart import Bart
 from qdmr_jax.backbones.pretrained import Backbone
 from qdmr_jax.batching.packing import pack_sequences
 from qdmr_jax.errors import InputError
+from qdmr_jax.layers.params import variables
 from qdmr_jax.models.transition.config import ModelConfig
 from qdmr_jax.models.transition.family import read_tokenizer
-from qdmr_jax.models.transition.params import variables
 from qdmr_jax.models.transition.symbols import Codec
 
 PAIRS = [

@@ -4,8 +4,8 @@ import jax
 import numpy as np
 import pytest
 
-from qdmr_jax.batching.epochs import TransitionBatches
-from qdmr_jax.batching.packing import EncodedExample
+from qdmr_jax.batching.epochs import Plan
+from qdmr_jax.models.transition.examples import EncodedExample, TransitionBatches
 from qdmr_jax.models.transition.symbols import END, FIRST_TOKEN
 
 SHARED = [0, 1]
@@ -18,7 +18,7 @@ def make_batches(row_multiple=1, seed=0, repeats=None):
         EncodedExample([number] * question, [FIRST_TOKEN + 2] * graph + [END], [2])
         for number, (question, graph) in enumerate(lengths.tolist())
     ]
-    return TransitionBatches(examples, SHARED, 16, seed, row_multiple, repeats)
+    return TransitionBatches(examples, SHARED, Plan(16, seed, row_multiple, repeats))
 
 
 def keys_by_example(batch):

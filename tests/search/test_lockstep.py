@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from qdmr_jax.search.lockstep import FlatSearch, flat_search
+from qdmr_jax.search.lockstep import Lockstep, lockstep_search
 from qdmr_jax.search.nested import write_slots
 
 START, END, TOKENS, QUESTIONS = 1, 0, 4, 12
@@ -25,7 +25,7 @@ def run(search, wanted, is_real=(True,) * QUESTIONS):
         return log_probs, write_slots(cache, rows.token.ravel(), rows.first_slot)
 
     cache = jnp.zeros(QUESTIONS * search.beams * search.limit, jnp.int32)
-    finished = jax.device_get(flat_search(step, cache, jnp.array(is_real), wanted, search))
+    finished = jax.device_get(lockstep_search(step, cache, jnp.array(is_real), wanted, search))
     return [
         [tuple(row[: row.index(END) + 1]) for row in tokens[rank > -np.inf][:wanted].tolist()]
         for rank, tokens in zip(finished.rank, finished.tokens, strict=True)
@@ -52,7 +52,7 @@ def plain_search(model, search, wanted):
 
 
 def test_a_wide_beam_equals_enumeration():
-    found, scores = run(FlatSearch(36, 4, START, END), wanted=5)
+    found, scores = run(Lockstep(36, 4, START, END), wanted=5)
     starts = [s for length in range(4) for s in itertools.product(range(1, TOKENS), repeat=length)]
     for model, sequences, best_scores in zip(MODEL, found, scores, strict=True):
         every = sorted(((log_prob(model, (*s, END)), (*s, END)) for s in starts), reverse=True)
@@ -62,6 +62,6 @@ def test_a_wide_beam_equals_enumeration():
 
 @pytest.mark.parametrize(("beams", "wanted", "penalty"), [(1, 1, 0), (3, 1, 0.6), (3, 3, 2)])
 def test_a_narrow_beam_equals_the_plain_search(beams, wanted, penalty):
-    search = FlatSearch(beams, 7, START, END, penalty)
+    search = Lockstep(beams, 7, START, END, penalty)
     expected = [plain_search(model, search, wanted) for model in MODEL]
     assert run(search, wanted, [False] + [True] * (QUESTIONS - 1))[0] == [[], *expected[1:]]

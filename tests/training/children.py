@@ -9,7 +9,9 @@ import sys
 import time
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["qdmr_jax.training.loop", "qdmr_jax.training.transition_task"])
+_CONTEXT.set_forkserver_preload(
+    ["qdmr_jax.training.loop", "qdmr_jax.models.transition.family", "qdmr_jax.tasks.qdmr.dataset"]
+)
 _PATIENCE_SECONDS = 600
 
 

@@ -6,14 +6,15 @@ import pytest
 import safetensors.numpy
 from training.toy import losses
 
-from qdmr_jax.backbones.choice import learn_tokenizer
+from qdmr_jax.backbones.tokenizer import learn_tokenizer
 from qdmr_jax.cli.main import main
 from qdmr_jax.models.loading import load_model
 from qdmr_jax.models.transition.params import is_backbone
+from qdmr_jax.tasks.qdmr import dataset
 from qdmr_jax.tasks.qdmr.dataset import load_break
-from qdmr_jax.training import transition_task
+from qdmr_jax.tasks.qdmr.task import TINY_DATA
 from qdmr_jax.training.config_loading import flatten, load_config
-from qdmr_jax.training.configs import VARIANTS, tiny_config
+from qdmr_jax.training.recipes import built_in
 
 ROOT = Path(__file__).parents[2]
 
@@ -42,7 +43,7 @@ ROOT = Path(__file__).parents[2]
     ],
 )
 def test_a_mistake_is_one_line_before_any_loading(flags, cause, tmp_path, capsys, monkeypatch):
-    monkeypatch.delattr(transition_task, "load_break")
+    monkeypatch.delattr(dataset, "load_break")
     assert main(["train", "--config=tiny", f"--workdir={tmp_path / 'run'}", *flags.split()]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
@@ -68,7 +69,7 @@ def test_a_broken_config_file_is_one_line(source, cause, tmp_path, capsys):
 def test_the_docs_name_every_key_and_variant():
     page = (ROOT / "docs" / "training.md").read_text()
     keys = flatten(load_config("break").to_dict())
-    names = [*(key.removeprefix("data.repeats.") for key in keys), *VARIANTS]
+    names = [*(key.removeprefix("data.repeats.") for key in keys), *built_in("break")["VARIANTS"]]
     assert [name for name in names if f"`{name}`" not in page] == []
 
 
@@ -76,7 +77,9 @@ def test_the_docs_name_every_key_and_variant():
 def small_bart(tmp_path_factory):
     """A folder in the transformers format, with random weights."""
     folder, width = tmp_path_factory.mktemp("bart"), 16
-    tokenizer = learn_tokenizer(list(load_break("low", tiny_config().data.dir).train))
+    tokenizer = learn_tokenizer(
+        f"{row.question} {row.graph}" for row in load_break("low", str(TINY_DATA)).train
+    )
     tokenizer.save(str(folder / "tokenizer.json"))
     config = {"model_type": "bart", "vocab_size": tokenizer.get_vocab_size(), "d_model": width}
     shapes = {"shared.weight": (config["vocab_size"], width)}
@@ -105,7 +108,7 @@ def train_shrunk(variant, backbone, workdir):
         f"--config={ROOT / 'configs' / 'break.py'}{variant}",
         f"--workdir={workdir}",
         f"--config.model.backbone={backbone}",
-        f"--config.data.dir={tiny_config().data.dir}",
+        f"--config.data.dir={TINY_DATA}",
         "--config.model.dropout=0",
         "--config.train.epochs=3",
         "--config.eval.max_examples=0",
@@ -130,7 +133,7 @@ def test_lora_trains_and_stores_only_adapters_and_heads(small_bart, tmp_path):
     assert not any(map(is_backbone, model.params))
     adapters = [value for path, value in model.params.items() if path.endswith("lora_up")]
     assert adapters and all(value.any() for value in adapters)
-    _, merged = model.for_inference("float32")
+    merged = model.decoder("float32").params
     for path, value in pretrained.items():
         if path.endswith("kernel"):
             down, up = (model.params[path.replace("kernel", f"lora_{to}")] for to in ("down", "up"))
@@ -147,3 +150,15 @@ def test_a_key_that_is_unset_can_be_given(spec):
 
 def test_none_is_a_kind_of_interaction():
     assert load_config("break", {"model.interaction": "none"}).model.interaction == "none"
+
+
+def test_a_users_file_may_leave_keys_out_and_add_its_own(tmp_path, caplog):
+    source = "from ml_collections import ConfigDict\nget_config = lambda: ConfigDict({!r})"
+    given = {"task": "hsp", "model": {"layers": 2, "dropout": 0, "mine": None}}
+    (path := tmp_path / "mine.py").write_text(source.format(given))
+    config = load_config(str(path), {"train.loss_weights.dr": "0.5", "model.dropout": "0.25"})
+    assert (config.model.layers, config.model.width, config.train.loss_weights.dr) == (2, 300, 0.5)
+    assert config.model.dropout == 0.25 and "declares the key model.mine" in caplog.text
+    path.write_text(source.format({"task": "hsp", "model": {"layers": "two"}}))
+    with pytest.raises(ValueError, match="must be of type int"):
+        load_config(str(path))

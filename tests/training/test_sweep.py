@@ -8,7 +8,7 @@ from training.toy import ToyTask, contents, losses
 
 from qdmr_jax.cli.main import main
 from qdmr_jax.cli.slurm import TrainingJob
-from qdmr_jax.training import transition_task
+from qdmr_jax.training import experiment
 from qdmr_jax.training.workdir import stored_config
 
 
@@ -19,7 +19,7 @@ def use_toy(monkeypatch):
     def use(**options):
         task = ToyTask(**options)
         task.data_fingerprint = "toy"
-        monkeypatch.setattr(transition_task, "TransitionTask", lambda *_, **__: task)
+        monkeypatch.setattr(experiment, "Experiment", lambda *_, **__: task)
 
     use()
     return use

@@ -6,7 +6,7 @@ import pytest
 
 from qdmr_jax.cli.main import main
 from qdmr_jax.models.loading import load_model
-from qdmr_jax.training import configs
+from qdmr_jax.training import recipes
 from qdmr_jax.training.config_loading import first_stage, load_config
 from qdmr_jax.training.workdir import is_in_use, lock_workdir
 
@@ -34,12 +34,15 @@ def test_a_run_begins_with_the_named_models_weights(tiny_workdir, tmp_path):
 
 
 def test_a_named_config_is_trained_first_and_only_once(tmp_path, monkeypatch):
-    monkeypatch.setitem(configs.VARIANTS, "brief", {"train.max_steps": 2, "eval.max_examples": 0})
-    assert train_from("tiny:brief", tmp_path, "--config.seed=3") == 0
+    brief = 'file["VARIANTS"]["brief"] = {"train.max_steps": 2, "eval.max_examples": 0}'
+    source = f'from {recipes.__name__} import built_in\nfile = built_in("tiny")\n{brief}\n'
+    (path := tmp_path / "short.py").write_text(source + 'get_config = file["get_config"]')
+    monkeypatch.setitem(recipes.BUILT_IN, "short", path)
+    assert train_from("short:brief", tmp_path, "--config.seed=3") == 0
     assert_same_weights(tmp_path, tmp_path / "start")
     assert json.loads((tmp_path / "start" / "config.json").read_bytes())["seed"] == 3
     logged = (tmp_path / "start" / "metrics.jsonl").read_text()
-    assert train_from("tiny:brief", tmp_path, "--config.seed=3", "--config.train.max_steps=2") == 0
+    assert train_from("short:brief", tmp_path, "--config.seed=3", "--config.train.max_steps=2") == 0
     assert (tmp_path / "start" / "metrics.jsonl").read_text() == logged
 
 

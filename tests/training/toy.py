@@ -30,6 +30,9 @@ class ToyTask:
         self._scores, self._tamper = iter(scores), tamper
         self._description = {"lexicon": lexicon, "provenance": {"data_fingerprint": fingerprint}}
 
+    def is_pretrained(self, path):
+        return False
+
     def describe(self, workdir):
         (workdir / "model.json").write_text(json.dumps(self._description))
 

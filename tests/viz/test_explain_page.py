@@ -120,7 +120,7 @@ def test_a_mistake_gets_one_line_and_spares_the_old_page(
 
 
 def test_the_page_says_when_plain_parse_returns_another_graph(tiny_parser):
-    explanation = explain(tiny_parser._engine, QUESTION, search_settings("fast", top_k=5))
+    explanation = explain(tiny_parser.decoder, QUESTION, search_settings("fast", top_k=5))
     assert str(explanation.top_1) == str(tiny_parser.parse(QUESTION))
     other = tiny_parser.score(QUESTION, "return <ships>")
     assert "Asked for one graph" not in render(explanation, "fast")

@@ -19,7 +19,7 @@ GOLD = "boats; #1 that are red; #2 to Lima; number of #3"
 def explained(tiny_parser):
     def run(gold=None, question=QUESTION, search="paper", top_k=5):
         graph = Graph.from_text(gold) if gold else None
-        return explain(tiny_parser._engine, question, search_settings(search, top_k), graph)
+        return explain(tiny_parser.decoder, question, search_settings(search, top_k), graph)
 
     return run
 
@@ -62,12 +62,12 @@ def test_only_kept_graphs_grow_and_they_fit_the_outer_beam(explained):
 
 
 def test_attention_is_summed_within_words_and_averaged_over_a_step(explained, tiny_parser):
-    engine, question = tiny_parser._engine, "Which boats are red? Xq"
+    decoder, question = tiny_parser.decoder, "Which boats are red? Xq"
     (best,) = explained(question=question, top_k=1).candidates
     graph = Graph.from_text(str(best.result))
-    attention = engine.inspect(question, graph).attention
-    first_step = len(engine.codec.encode_graph(Graph(graph.steps[:1]))) - 1
-    pieces = len(engine.codec.tokens(" Xq"))
+    attention = decoder.inspect(question, graph).attention
+    first_step = len(decoder.codec.encode_graph(Graph(graph.steps[:1]))) - 1
+    pieces = len(decoder.codec.tokens(" Xq"))
     assert pieces > 1
     weights = attention[:first_step].mean(axis=0)
     assert len(best.focus[0].attention) == 5
@@ -125,7 +125,7 @@ def test_a_better_graph_that_greedy_misses_is_the_searchs_fault(explained, tiny_
 
 
 def test_the_fall_is_the_first_symbol_not_followed(tiny_parser):
-    codec = tiny_parser._engine.codec
+    codec = tiny_parser.decoder.codec
     gold = tuple(codec.encode_graph(Graph.from_text("boats; #1 that are red")))
 
     def fall(expanded, is_proposed):

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from qdmr_jax.backbones.bart import Bart
-from qdmr_jax.batching.packing import FIRST_TOKEN_NODE
 from qdmr_jax.layers.attention import MASKED
 from qdmr_jax.limits import MAX_STEPS
-from qdmr_jax.models.transition.config import BaselineConfig, ModelConfig
+from qdmr_jax.models.bart_seq2seq.config import BaselineConfig
+from qdmr_jax.models.transition.examples import FIRST_TOKEN_NODE
 from qdmr_jax.models.transition.incremental import IncrementalDecider
 from qdmr_jax.models.transition.symbols import END, FIRST_TOKEN
 
@@ -42,7 +42,3 @@ class Baseline(IncrementalDecider):
 
     def static_edge_logits(self, final: Float[Array, "*batch width"]) -> Array:
         return jnp.zeros((*final.shape[:-1], MAX_STEPS))
-
-
-def network_for(config: ModelConfig) -> IncrementalDecider:
-    return Baseline(config) if isinstance(config, BaselineConfig) else IncrementalDecider(config)

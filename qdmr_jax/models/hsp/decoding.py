@@ -1,37 +1,33 @@
 """A loaded HSP model. Each stage is one compiled search; the host tags words between them."""
 
-import dataclasses
 import functools
-import itertools
 import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from qdmr_jax.batching.lengths import group_by_length
 from qdmr_jax.batching.packing import PADDING
-from qdmr_jax.errors import InputError
+from qdmr_jax.batching.pool import DevicePool
 from qdmr_jax.layers.attention import KeysValues
-from qdmr_jax.layers.compilation import compiler_options
+from qdmr_jax.layers.compilation import Program
 from qdmr_jax.layers.kv_cache import DeferredWrite, stored_type
-from qdmr_jax.layers.matmul import operand_type
+from qdmr_jax.layers.params import Params, narrowed, variables
+from qdmr_jax.models.decoder import Decoder
+from qdmr_jax.models.hsp.config import HspConfig
 from qdmr_jax.models.hsp.examples import BOS, EOS, Source, pack_source
-from qdmr_jax.models.hsp.family import HspModel
 from qdmr_jax.models.hsp.network import Hsp
-from qdmr_jax.models.hsp.vocabulary import QUESTION, copied_sequence, question_words
-from qdmr_jax.models.transition.config import HspConfig
-from qdmr_jax.models.transition.params import Params, variables
+from qdmr_jax.models.hsp.vocabulary import QUESTION, HspVocabulary, copied_sequence, question_words
 from qdmr_jax.outputs import SemanticParse
-from qdmr_jax.search.lockstep import Finished, FlatSearch, Rows, flat_search
+from qdmr_jax.search.lockstep import BeamRows, Finished, Lockstep, lockstep_search
 from qdmr_jax.search.nested import write_slots
 from qdmr_jax.search.settings import Settings
 from qdmr_jax.tasks.cwq import sparql
 from qdmr_jax.tasks.cwq.representations import DR, LF, MAX_TOKENS, SR, split_parts
-from qdmr_jax.tasks.qdmr.graph import Graph
 
 logger = logging.getLogger(__name__)
 
@@ -43,17 +39,18 @@ _WINDOW = 256  # questions that go through the stages together
 class Chain(NamedTuple):
     """A question's words, and those of each stage that has run."""
 
+    question: str
     sequences: tuple[list[str], ...]
     log_prob: float = 0.0
 
 
 def _search_stage(
-    config: HspConfig, search: FlatSearch, params: Params, sources: Sequence[Source], wanted: Array
+    config: HspConfig, search: Lockstep, params: Params, sources: Sequence[Source], wanted: Array
 ) -> Finished:
     apply: Any = functools.partial(Hsp(config).apply, variables(params))
     context = apply(sources, method="context")
 
-    def step(deferred: DeferredWrite, rows: Rows) -> tuple[Array, DeferredWrite]:
+    def step(deferred: DeferredWrite, rows: BeamRows) -> tuple[Array, DeferredWrite]:
         past = write_slots(*deferred)
         log_probs, records = apply(len(sources) - 1, context, past, rows, method="step")
         return log_probs, DeferredWrite(past, records, rows.first_slot)
@@ -63,13 +60,7 @@ def _search_stage(
     shape = (rows * search.limit, config.heads, config.width // config.heads)
     empty = jnp.zeros(shape, stored_type(config.dtype))
     cache = DeferredWrite.start([KeysValues(empty, empty)] * config.layers, rows)
-    return flat_search(step, cache, is_real, wanted, search)
-
-
-@functools.cache
-def _program() -> Callable[..., Finished]:
-    """Made on first use: the options depend on the device, which importing must not claim."""
-    return jax.jit(_search_stage, static_argnums=(0, 1), compiler_options=compiler_options())
+    return lockstep_search(step, cache, is_real, wanted, search)
 
 
 def _batch_size(beams: int) -> int:
@@ -77,46 +68,42 @@ def _batch_size(beams: int) -> int:
     return max(4, 16 // beams) if jax.default_backend() == "cpu" else 1024 // beams
 
 
-class HspEngine:
+_program = Program(_search_stage, static_argnums=(0, 1))
+
+
+class HspDecoder(Decoder):
+    NAME = "HSP"
+    BEAM = 16
     result_type = SemanticParse
 
-    def __init__(self, model: HspModel, precision: str = "auto") -> None:
-        self._config = dataclasses.replace(model.config, dtype=operand_type(precision))
-        self._vocabulary = model.vocabulary()
-        params = {
-            path: jnp.asarray(value, self._config.dtype if path.endswith("kernel") else "float32")
-            for path, value in model.params.items()
-        }
-        self._copies = [jax.device_put(params, device) for device in jax.local_devices()]
+    def __init__(self, config: HspConfig, params: Params, vocabulary: HspVocabulary) -> None:
+        self._config, self._vocabulary = config, vocabulary
+        self._pool = DevicePool(functools.partial(jax.device_put, narrowed(params, config.dtype)))
+        self.batch_size = max(_WINDOW, _batch_size(1) * len(self._pool.copies))
 
-    def request(
-        self, question: str, given: Graph | None = None, may_continue: bool = True
-    ) -> Chain:
-        if given:
-            raise InputError("HSP takes no prefix and scores no steps; use a transition parser")
-        return Chain((question_words(question),))
+    def request(self, question: str) -> Chain:
+        return Chain(question, (question_words(question),))
 
-    def search_many(
+    def decode(
         self, requests: Sequence[Chain], settings: Settings
-    ) -> Iterator[tuple[int, list[Chain]]]:
+    ) -> Iterator[tuple[int, SemanticParse]]:
+        return enumerate(map(self._result, self.complete(requests, settings)))
+
+    def complete(self, requests: Sequence[Chain], settings: Settings) -> Iterator[list[Chain]]:
         """Each stage reads the best that the one before it wrote. The last gives the runners-up."""
-        for start in range(0, len(requests), _WINDOW):
-            found = [[request] for request in requests[start : start + _WINDOW]]
+        beams = self.beam_width(settings)
+        for start in range(0, len(requests), self.batch_size):
+            found = [[request] for request in requests[start : start + self.batch_size]]
             while (done := len(found[0][0].sequences)) <= len(self._config.stages):
                 wanted = settings.top_k if done == len(self._config.stages) else 1
-                found = self._run_stage([chains[0] for chains in found], settings.hsp_beam, wanted)
-            yield from enumerate(found, start)
+                found = self._run_stage([chains[0] for chains in found], beams, wanted)
+            yield from found
 
     def _run_stage(self, chains: Sequence[Chain], beams: int, wanted: int) -> list[list[Chain]]:
-        """Like lengths go together, so that they end together. Batches go to devices in turn."""
-        order = sorted(range(len(chains)), key=lambda at: len(chains[at].sequences[-1]))
-        size = _batch_size(beams)
-        batches = [[chains[at] for at in order[i : i + size]] for i in range(0, len(order), size)]
+        groups = group_by_length([len(chain.sequences[-1]) for chain in chains], _batch_size(beams))
         search = functools.partial(self._search_batch, beams, wanted)
-        with ThreadPoolExecutor(len(self._copies)) as pool:
-            found = itertools.chain(*pool.map(search, itertools.cycle(self._copies), batches))
-        by_index = dict(zip(order, found, strict=True))
-        return [by_index[at] for at in range(len(chains))]
+        found = dict(self._pool.map(search, chains, groups))
+        return [found[at] for at in range(len(chains))]
 
     def _sources(self, chains: Sequence[Chain], rows: int) -> list[Source]:
         is_usual = all(len(words) < _USUAL_WIDTH for chain in chains for words in chain.sequences)
@@ -131,17 +118,18 @@ class HspEngine:
         ]
 
     def _search_batch(
-        self, beams: int, wanted: int, params: Params, chains: Sequence[Chain]
+        self, beams: int, wanted: int, params: Params, group: list[list[Chain]]
     ) -> list[list[Chain]]:
+        (chains,) = group
         sources = self._sources(chains, _batch_size(beams))
         stages, stage = self._config.stages, len(sources) - 1
         limit, copied = MAX_TOKENS[stages[stage]], copied_sequence(stages, stage)
-        search = FlatSearch(beams, limit, BOS, EOS, _LENGTH_PENALTY)
-        finished = jax.device_get(_program()(self._config, search, params, sources, wanted))
+        search = Lockstep(beams, limit, BOS, EOS, _LENGTH_PENALTY)
+        finished = jax.device_get(_program(self._config, search, params, sources, wanted))
 
         def extended(chain: Chain, tokens: list[int], log_prob: float) -> Chain:
             words = self._vocabulary.decode(tokens[: tokens.index(EOS)], chain.sequences[copied])
-            return Chain((*chain.sequences, words), chain.log_prob + log_prob)
+            return Chain(chain.question, (*chain.sequences, words), chain.log_prob + log_prob)
 
         return [
             [
@@ -155,18 +143,19 @@ class HspEngine:
         ]
 
     def warm_up(self, settings: Settings) -> None:
-        count = _batch_size(settings.hsp_beam) * len(self._copies)
-        list(self.search_many([self.request("warm up")] * count, settings))
+        count = _batch_size(self.beam_width(settings)) * len(self._pool.copies)
+        for question in ("warm up", "warm up " * (_USUAL_WIDTH // 2)):
+            self.parse_all([question] * count, settings)
 
-    def result(self, question: str, outcome: list[Chain]) -> SemanticParse:
+    def _result(self, outcome: list[Chain]) -> SemanticParse:
         best, *others = outcome
         written = dict(zip(self._config.stages, best.sequences[1:], strict=True))
         if any(len(words) == MAX_TOKENS[stage] - 1 for stage, words in written.items()):
-            logger.warning("The search hit its length limit on %r", question)
+            logger.warning("The search hit its length limit on %r", best.question)
         text = {stage: " ".join(words) for stage, words in written.items()}
         question_type, *predicates = split_parts(text.get(SR, "")) or [None]
         return SemanticParse(
-            question_text=question,
+            question_text=best.question,
             decomposition=text.get(DR),
             sub_questions=split_parts(text.get(DR, "").replace(" 's", "'s")),
             question_type=question_type,
@@ -174,5 +163,5 @@ class HspEngine:
             sparql=sparql.restore(text[LF]) if LF in text else None,
             log_prob=best.log_prob,
             confidence=math.exp(best.log_prob),
-            alternatives=tuple(self.result(question, [other]) for other in others),
+            alternatives=tuple(self._result([other]) for other in others),
         )

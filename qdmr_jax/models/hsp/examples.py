@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qdmr_jax.batching.epochs import PackedBatches, Plan
 from qdmr_jax.batching.packing import Packed, fill_rows, pack_sequences
 
 SPECIAL_WORDS = ("<unk>", "<bos>", "<eos>")
@@ -77,3 +78,16 @@ def pack_stages(
         _pack_stage(pack_source(*read, keys), *written, keys)
         for read, written in itertools.pairwise(sequences)
     ]
+
+
+class HspBatches(PackedBatches):
+    """An example is its question, and then what each stage should write."""
+
+    def __init__(self, examples: Sequence[Sequence[Sentence]], plan: Plan) -> None:
+        sizes = np.array([[len(sentence.ids) for sentence in example] for example in examples])
+        super().__init__(sizes, plan)
+        self._examples = examples
+
+    def _pack(self, rows: list[np.ndarray], keys: list[list[int]], own: slice) -> list[StageBatch]:
+        examples = [[self._examples[at] for at in row] for row in rows[own]]
+        return pack_stages(examples, self._widths.tolist(), keys[own])

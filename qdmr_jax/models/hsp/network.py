@@ -16,11 +16,11 @@ from qdmr_jax.batching.packing import PADDING
 from qdmr_jax.layers import kv_cache
 from qdmr_jax.layers.attention import Attention, KeysValues, PackedReader, causal_mask, same_owner
 from qdmr_jax.layers.dense import Dense
+from qdmr_jax.models.hsp.config import HspConfig
 from qdmr_jax.models.hsp.examples import UNK, Source, StageBatch
-from qdmr_jax.models.hsp.parsing_unit import Decoder, Encoder, Memory, Mixture, fuse
+from qdmr_jax.models.hsp.parsing_unit import Decoder, Encoder, Memory, NextWord, fuse
 from qdmr_jax.models.hsp.vocabulary import TAGS, copied_sequence
-from qdmr_jax.models.transition.config import HspConfig
-from qdmr_jax.search.lockstep import Rows
+from qdmr_jax.search.lockstep import BeamRows
 
 WORD_EMBEDDING = "embedder/words"
 
@@ -86,9 +86,9 @@ class Hsp(nn.Module):
             for encode, (one, tags, _) in zip(self.encoders, sources, strict=False)
         ]
 
-    def __call__(self, batch: Sequence[StageBatch], train: bool = False) -> list[Mixture]:
+    def __call__(self, batch: Sequence[StageBatch], train: bool = False) -> list[NextWord]:
         """Each stage's distributions, under teacher forcing and from the gold earlier stages."""
-        encoded, mixtures = self._encode([stage.source for stage in batch], train), []
+        encoded, next_words = self._encode([stage.source for stage in batch], train), []
         for index, (_, previous, *_) in enumerate(batch):
             copied = copied_sequence(self.config.stages, index)
             decoder, memory = self.decoders[index], fuse(encoded[: index + 1], copied)
@@ -100,8 +100,10 @@ class Hsp(nn.Module):
                 PackedReader(is_seen, memory.tokens, None),
                 previous if train else None,
             )
-            mixtures.append(decoder.mixture(states, memory, is_seen, batch[copied].source.offered))
-        return mixtures
+            next_words.append(
+                decoder.next_word(states, memory, is_seen, batch[copied].source.offered)
+            )
+        return next_words
 
     def context(self, sources: Sequence[Source]) -> Context:
         """For the stage that reads the last of these. A row holds one question's."""
@@ -111,7 +113,7 @@ class Hsp(nn.Module):
         return Context(memory, layers, sources[copied].offered)
 
     def step(
-        self, stage: int, context: Context, past: Sequence[KeysValues], rows: Rows
+        self, stage: int, context: Context, past: Sequence[KeysValues], rows: BeamRows
     ) -> tuple[Float[Array, "questions beams extended"], list[KeysValues]]:
         """The log-probabilities of the next word (Eq. 6), and the rows' records for the cache."""
         decoder, memory = self.decoders[stage], context.memory
@@ -125,21 +127,21 @@ class Hsp(nn.Module):
             PackedReader(is_seen, memory.tokens, None),
             None,
         )
-        mixture = decoder.mixture(states, memory, is_seen, context.offered)
+        next_word = decoder.next_word(states, memory, is_seen, context.offered)
         records = kv_cache.to_stored(_as_rows(written), self.config.dtype)
-        return mixture.log_probs(), records
+        return next_word.log_probs(), records
 
 
 def summed_loss(
-    mixtures: Sequence[Mixture],
+    next_words: Sequence[NextWord],
     batch: Sequence[StageBatch],
     weights: Sequence[float],
     smoothing: float,
 ) -> Float[Array, ""]:
     """Eq. 10 over Eq. 9, summed over the examples. The smoothing applies to P_vocab."""
     total = jnp.zeros(())
-    for mixture, stage, weight in zip(mixtures, batch, weights, strict=True):
-        gold = mixture.log_prob(stage.target)
-        smoothed = (1 - smoothing) * gold + smoothing * mixture.vocabulary.mean(axis=-1)
+    for next_word, stage, weight in zip(next_words, batch, weights, strict=True):
+        gold = next_word.log_prob(stage.target)
+        smoothed = (1 - smoothing) * gold + smoothing * next_word.vocabulary.mean(axis=-1)
         total -= weight * (smoothed * stage.weight).sum()
     return total

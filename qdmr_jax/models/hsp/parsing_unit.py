@@ -23,7 +23,7 @@ from qdmr_jax.layers.attention import (
 from qdmr_jax.layers.dense import Dense
 from qdmr_jax.layers.dropout import Dropout
 from qdmr_jax.layers.matmul import product
-from qdmr_jax.models.transition.config import HspConfig
+from qdmr_jax.models.hsp.config import HspConfig
 
 _TINY = 1e-30  # keeps a logarithm finite
 
@@ -40,7 +40,7 @@ def fuse(memories: Sequence[Memory], copied: int) -> Memory:
     return jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), *ordered)
 
 
-class Mixture(NamedTuple):
+class NextWord(NamedTuple):
     """The distribution of the next word (Eq. 6), in its parts."""
 
     vocabulary: Float[Array, "rows length words"]  # log P_vocab
@@ -144,18 +144,18 @@ class Decoder(nn.Module):
             written.append(own)
         return self.norm(states), written
 
-    def mixture(
+    def next_word(
         self,
         states: Float[Array, "rows length width"],
         memory: Memory,
         is_seen: Bool[Array, "rows #length memory"],
         offered: Int[Array, "rows source"],
-    ) -> Mixture:
+    ) -> NextWord:
         """Eq. 2-5. The gate reads h and e as their attention-weighted means."""
         vocabulary, source_width = jax.nn.log_softmax(self.vocabulary(states)), offered.shape[1]
         if not self.config.copy:
             nothing = jnp.zeros((*states.shape[:2], source_width))
-            return Mixture(vocabulary, jnp.ones(states.shape[:2]), nothing, offered)
+            return NextWord(vocabulary, jnp.ones(states.shape[:2]), nothing, offered)
         dtype, query = self.config.dtype, self.copy_query(states) * self.config.width**-0.5
         scores = jnp.where(is_seen, product("rtd,rmd->rtm", query, memory.states, dtype), MASKED)
 
@@ -168,4 +168,6 @@ class Decoder(nn.Module):
         if scores.shape[-1] > source_width:
             read.append(attend(slice(-source_width))[1])
         gate = self.copy_gate(jnp.concatenate(read, axis=-1))
-        return Mixture(vocabulary, nn.sigmoid(-gate[..., 0]), nn.sigmoid(gate) * attention, offered)
+        return NextWord(
+            vocabulary, nn.sigmoid(-gate[..., 0]), nn.sigmoid(gate) * attention, offered
+        )

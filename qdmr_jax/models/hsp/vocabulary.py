@@ -5,7 +5,6 @@ import functools
 from collections.abc import Callable, Iterable, Sequence
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.limits import MAX_QUESTION_CHARACTERS
 from qdmr_jax.models.hsp.examples import EOS, SPECIAL_WORDS, UNK, Sentence
 from qdmr_jax.tasks.cwq.representations import DR, MAX_TOKENS, words
 
@@ -42,8 +41,6 @@ def count_vocabulary(
 
 def question_words(question: str) -> list[str]:
     """Raises InputError for a question that is refused."""
-    if len(question) > MAX_QUESTION_CHARACTERS:
-        raise InputError(f"the question has over {MAX_QUESTION_CHARACTERS} characters; shorten it")
     if not (found := words(question)):
         raise InputError("the question is empty")
     check_length(QUESTION, found)

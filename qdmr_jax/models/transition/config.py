@@ -1,25 +1,10 @@
-"""The architectures, as frozen values that can be static arguments of `jit`."""
+"""The architecture, as a frozen value that can be a static argument of `jit`."""
 
 import dataclasses
-from typing import ClassVar
+
+from qdmr_jax.backbones.bart import BartConfig
 
 INTERACTIONS = ("residual", "literal", "none")
-
-
-@dataclasses.dataclass(frozen=True)
-class BartConfig:
-    """The backbone's sizes, under the names that transformers gives them."""
-
-    vocab_size: int
-    d_model: int
-    encoder_layers: int
-    decoder_layers: int
-    encoder_attention_heads: int
-    decoder_attention_heads: int
-    encoder_ffn_dim: int
-    decoder_ffn_dim: int
-    max_position_embeddings: int = 1024
-    scale_embedding: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,27 +19,3 @@ class ModelConfig:
     @property
     def width(self) -> int:
         return self.bart.d_model
-
-
-@dataclasses.dataclass(frozen=True)
-class BaselineConfig(ModelConfig):
-    interaction: str = "none"
-    pointer: bool = False
-    end_token: int = 2  # `</s>`
-
-
-@dataclasses.dataclass(frozen=True)
-class HspConfig:
-    stages: tuple[str, ...]
-    vocabulary_size: int
-    width: int
-    layers: int
-    heads: int
-    ffn_width: int
-    word_width: int
-    pos_width: int  # 0 leaves parts of speech out
-    copy: bool
-    dropout: float = 0.0
-    dtype: str = "float32"
-
-    lora_rank: ClassVar[int] = 0  # it has no pretrained weights to adapt

@@ -6,12 +6,17 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from qdmr_jax.backbones.bart import Bart
-from qdmr_jax.batching.packing import EVERY_EXAMPLE, FIRST_TOKEN_NODE, REFERENCE_NODE, Batch
-from qdmr_jax.layers.attention import MASKED, causal_mask
+from qdmr_jax.layers.attention import causal_mask
 from qdmr_jax.layers.dense import Dense, normal_init
-from qdmr_jax.layers.matmul import product
 from qdmr_jax.limits import MAX_STEPS
+from qdmr_jax.models.transition import equations
 from qdmr_jax.models.transition.config import ModelConfig
+from qdmr_jax.models.transition.examples import (
+    EVERY_EXAMPLE,
+    FIRST_TOKEN_NODE,
+    REFERENCE_NODE,
+    Batch,
+)
 from qdmr_jax.models.transition.interaction import Interaction
 from qdmr_jax.models.transition.symbols import FIRST_REFERENCE, FIRST_TOKEN, NEXT_STEP
 
@@ -66,49 +71,38 @@ class Decider(nn.Module):
         return final @ self.reference_outputs.T
 
     def _node_log_probs(self, final: Array, batch: Batch) -> Float[Array, "rows length nodes"]:
-        dtype = self.config.dtype
-        if not batch.vocabulary.size:
-            table, bias = self.node_table(jnp.arange(self.config.bart.vocab_size))
-            return jax.nn.log_softmax(product("rtd,vd->rtv", final, table, dtype) + bias)
-        table, bias = self.node_table(batch.vocabulary)
-        logits = product("rtd,rvd->rtv", final, table, dtype) + bias[:, None]
-        owner = jnp.pad(
-            batch.vocabulary_owner, ((0, 0), (FIRST_TOKEN_NODE, 0)), constant_values=EVERY_EXAMPLE
-        )[:, None]
-        is_allowed = (owner == EVERY_EXAMPLE) | (owner == batch.graph.owner[..., None])
-        return jax.nn.log_softmax(jnp.where(is_allowed, logits, MASKED))
+        if batch.vocabulary.size:
+            tokens, padding = batch.vocabulary, ((0, 0), (FIRST_TOKEN_NODE, 0))
+            owner = jnp.pad(batch.vocabulary_owner, padding, constant_values=EVERY_EXAMPLE)[:, None]
+            is_allowed = (owner == EVERY_EXAMPLE) | (owner == batch.graph.owner[..., None])
+        else:
+            tokens, is_allowed = jnp.arange(self.config.bart.vocab_size), jnp.ones((1, 1, 1), bool)
+        table, bias = self.node_table(tokens)
+        return equations.node_log_probs(final, table, bias, is_allowed, self.config.dtype)
 
     def _edge_logits(self, final: Array, states: Array, batch: Batch) -> Array:
         if not self.config.pointer:
             return self.static_edge_logits(final)
-        # The score against a step's mean state is the mean of the scores against its tokens.
-        scores = product("rtd,rsd->rts", self.pointer_query(final), states, self.config.dtype)
         is_seen = causal_mask(batch.graph) & (batch.graph.ids != NEXT_STEP)[:, None]
-        in_step = jax.nn.one_hot(batch.step, MAX_STEPS)
-        return (jnp.where(is_seen, scores, 0) @ in_step) / jnp.maximum(is_seen @ in_step, 1)
+        query, in_step = self.pointer_query(final), jax.nn.one_hot(batch.step, MAX_STEPS)
+        return equations.edge_logits(query, states, is_seen, in_step, self.config.dtype)
 
-    def __call__(self, batch: Batch, train: bool = False) -> Float[Array, "rows length"]:
-        """The log-probability of each target symbol, under teacher forcing."""
+    def distributions(
+        self, batch: Batch, train: bool = False
+    ) -> tuple[Float[Array, "rows length nodes"], Float[Array, "rows length steps"]]:
+        """The log-probabilities of Eq. 4 and Eq. 5 at each position, under teacher forcing."""
         question_states = self.bart.encode(batch.question, train)
         embedded = self.embed(batch.graph.ids, batch.step)
         states = self.bart.decode(embedded, batch.graph, question_states, batch.question, train)
         final = states
         if self.config.interaction != "none":
             final = self.interaction(question_states, batch.question, states, batch.graph)
-        node = _pick(self._node_log_probs(final, batch), batch.target_node)
-        edges = edge_log_probs(self._edge_logits(final, states, batch), batch.step)
+        edges = equations.edge_log_probs(self._edge_logits(final, states, batch), batch.step)
         self.sow("intermediates", "edges", edges)
-        edge = _pick(edges, batch.target - FIRST_REFERENCE)
+        return self._node_log_probs(final, batch), edges
+
+    def __call__(self, batch: Batch, train: bool = False) -> Float[Array, "rows length"]:
+        """The log-probability of each target symbol. An action's sum is its confidence (Eq. 6)."""
+        nodes, edges = self.distributions(batch, train)
+        node, edge = _pick(nodes, batch.target_node), _pick(edges, batch.target - FIRST_REFERENCE)
         return node + jnp.where(batch.target_node == REFERENCE_NODE, edge, 0)
-
-
-def edge_log_probs(
-    logits: Float[Array, "*batch steps"], step: Int[Array, "*batch"]
-) -> Float[Array, "*batch steps"]:
-    """The softmax of Eq. 5, over the steps before `step`."""
-    return jax.nn.log_softmax(jnp.where(jnp.arange(MAX_STEPS) < step[..., None], logits, MASKED))
-
-
-def summed_loss(log_probs: Float[Array, "rows length"], batch: Batch) -> Float[Array, ""]:
-    """Eq. 7, summed over the examples: each one's negative log-likelihood per action."""
-    return -(log_probs * batch.weight).sum()

@@ -1,34 +1,176 @@
-"""The transition parser as it is stored. It has a tokenizer.json unless the Hub has that."""
+"""The transition parser, as a model family."""
 
+import collections
 import dataclasses
-from collections.abc import Mapping
+import functools
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from jaxtyping import Array
+from ml_collections import ConfigDict
 from tokenizers import Tokenizer
 
+from qdmr_jax.backbones.bart import BartConfig
+from qdmr_jax.backbones.choice import choose_backbone
 from qdmr_jax.backbones.pretrained import Backbone
-from qdmr_jax.errors import InputError
+from qdmr_jax.backbones.tokenizer import TOKENIZER, read_tokenizer
+from qdmr_jax.batching.epochs import Batches, Plan
 from qdmr_jax.io.output import atomic_text
-from qdmr_jax.models.base import TOKENIZER, Model
-from qdmr_jax.models.calibration import Calibration
-from qdmr_jax.models.transition.config import BartConfig, ModelConfig
-from qdmr_jax.models.transition.params import Params, for_inference
+from qdmr_jax.layers.matmul import operand_type
+from qdmr_jax.layers.params import Params, for_inference, variables
+from qdmr_jax.models.base import ModelFamily
+from qdmr_jax.models.transition import equations
+from qdmr_jax.models.transition.config import INTERACTIONS, ModelConfig
+from qdmr_jax.models.transition.decoding import TransitionDecoder
+from qdmr_jax.models.transition.examples import Batch, EncodedExample, TransitionBatches
+from qdmr_jax.models.transition.incremental import IncrementalDecider
+from qdmr_jax.models.transition.params import is_backbone, random_params, symbol_embeddings
+from qdmr_jax.models.transition.readout import Readout
+from qdmr_jax.models.transition.reference import forms_agree
 from qdmr_jax.models.transition.symbols import Codec
 from qdmr_jax.models.transition.vocabulary import Vocabulary
+from qdmr_jax.options import NOT_NEGATIVE, POSITIVE, Option, Options, one_of
+from qdmr_jax.tasks.qdmr.calibration import Calibration
+from qdmr_jax.tasks.qdmr.example import Example
+from qdmr_jax.tasks.qdmr.lexicon import constant_lexicon
+from qdmr_jax.tasks.qdmr.task import QdmrTask
+
+logger = logging.getLogger(__name__)
+
+_WORDS_NAMED = 12
 
 
 @dataclasses.dataclass(frozen=True)
-class TransitionModel(Model):
-    """`params` leaves out the backbone's weights if they are unchanged."""
-
+class TransitionModel(ModelFamily):
     KIND = "transition"
+    TASK = QdmrTask
+    OPTIONS: ClassVar[Options] = {
+        "model.backbone": Option("facebook/bart-base", or_none=str),
+        "model.revision": Option(None, or_none=str),
+        "model.interaction": Option("residual", one_of(*INTERACTIONS)),
+        "model.pointer": Option(True),
+        "model.full_vocabulary": Option(False),
+        "model.lexicon_min_count": Option(5, POSITIVE),
+        "model.lora_rank": Option(0, NOT_NEGATIVE),
+        "train.backbone_learning_rate": Option(2e-5, NOT_NEGATIVE),
+    }
     ARCHITECTURE: ClassVar[type[ModelConfig]] = ModelConfig
+    NETWORK: ClassVar[type[IncrementalDecider]] = IncrementalDecider
+    CODEC: ClassVar[type[Codec]] = Codec
+    DECODER: ClassVar[type[TransitionDecoder]] = TransitionDecoder
 
     config: ModelConfig
     backbone: Backbone | None  # None for a model trained from random weights
     tokenizer: Tokenizer
     lexicon: tuple[str, ...] | None  # None for the full vocabulary
+    uses_reference: bool = False  # its equations were edited, so it needs the slow search
+
+    @functools.cached_property
+    def codec(self) -> Codec:
+        return self.CODEC(self.tokenizer)
+
+    @functools.cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.codec, self.lexicon)
+
+    @property
+    def network(self) -> IncrementalDecider:
+        return self.NETWORK(self.config)
+
+    @classmethod
+    def untrained(cls, config: ConfigDict, examples: Sequence[Example]) -> Self:
+        options = config.model
+        texts = (" ".join([example.question, *example.graph.steps]) for example in examples)
+        backbone, bart, tokenizer = choose_backbone(options, texts)
+        lexicon = None
+        if not options.full_vocabulary:
+            pairs = ((example.question, example.graph) for example in examples)
+            lexicon = constant_lexicon(pairs, options.lexicon_min_count)
+        chosen = {key: options[key] for key in ("interaction", "pointer", "lora_rank", "dropout")}
+        architecture = cls.ARCHITECTURE(bart, **chosen, dtype=operand_type(options.precision))
+        if uses_reference := not forms_agree(cls.NETWORK(architecture)):
+            logger.warning(
+                "equations.py and its quick form, incremental.py, disagree. This model will be "
+                "decoded from equations.py, which is correct but far slower"
+            )
+        return cls(architecture, backbone, tokenizer, lexicon, uses_reference)
+
+    def random_params(self, seed: int) -> Params:
+        return random_params(self.network, seed)
+
+    def initial_params(self, config: ConfigDict) -> Params:
+        if self.backbone is None:
+            return self.random_params(config.seed)
+        params = random_params(self.network, config.seed, with_backbone=False)
+        params |= dict(self.backbone.weights())
+        new_symbols = symbol_embeddings(params["bart/embedding"], self.codec)
+        return params | {path: table for path, table in new_symbols.items() if path in params}
+
+    def is_pretrained(self, path: str) -> bool:
+        return is_backbone(path)
+
+    def is_frozen(self, path: str) -> bool:
+        """A backbone of random weights must be trained and stored, adapters or not."""
+        return bool(self.config.lora_rank and self.backbone and is_backbone(path))
+
+    def all_params(self) -> Iterator[tuple[str, Any]]:
+        if self.backbone and "bart/embedding" not in self.params:
+            yield from self.backbone.weights()
+        yield from self.params.items()
+
+    def structure(self) -> dict[str, Any]:
+        config, backbone = self.config, self.backbone
+        return {
+            "model.backbone": backbone and backbone.name,
+            "model.revision": backbone and backbone.revision,
+            "model.lora_rank": config.lora_rank,
+            "model.interaction": config.interaction,
+            "model.pointer": config.pointer,
+        }
+
+    def vocabulary_items(self) -> dict[str, int]:
+        return self.tokenizer.get_vocab()
+
+    def encode(self, example: Example) -> EncodedExample:
+        question, graph = example.question, example.graph
+        tokens = self.codec.encode_question(question), self.codec.encode_graph(graph)
+        return EncodedExample(*tokens, self.vocabulary.own_tokens(question, graph))
+
+    def training_notes(self, examples: Sequence[Example]) -> list[str]:
+        unknown = [self.vocabulary.unknown_words(row.question, row.graph) for row in examples]
+        counts = collections.Counter(word.strip() for words in unknown for word in sorted(words))
+        if not counts:
+            return []
+        named = ", ".join(repr(word) for word, _ in counts.most_common(_WORDS_NAMED))
+        others = f" and {len(counts) - _WORDS_NAMED} more" if len(counts) > _WORDS_NAMED else ""
+        return [
+            f"{sum(map(bool, unknown))} examples use words that the search could not write: "
+            f"{named}{others}; a lower --config.model.lexicon_min_count adds them"
+        ]
+
+    def batches(self, encoded: Sequence[EncodedExample], plan: Plan) -> Batches:
+        return TransitionBatches(encoded, self.vocabulary.shared_tokens, plan)
+
+    def summed_loss(self, params: Params, batch: Batch, options: ConfigDict) -> Array:
+        log_probs: Any = self.network.apply(variables(params), batch, train=True)
+        return equations.summed_loss(log_probs, batch.weight)
+
+    def decoder(self, dtype: str) -> TransitionDecoder:
+        """With the adapters merged into the backbone."""
+        params = dict(
+            for_inference(path, value, self.params, dtype)
+            for path, value in self.all_params()
+            if "/lora_" not in path
+        )
+        config = dataclasses.replace(self.config, lora_rank=0, dropout=0.0, dtype=dtype)
+        readout = Readout(
+            self.codec, Calibration.from_scores(self.provenance.get("validation", {}))
+        )
+        return self.DECODER(
+            self.NETWORK(config), params, self.vocabulary, readout, self.uses_reference
+        )
 
     @classmethod
     def from_description(cls, description: Mapping[str, Any], folder: Path) -> Self:
@@ -37,43 +179,16 @@ class TransitionModel(Model):
         backbone = description["backbone"] and Backbone(**description["backbone"])
         has_own = backbone is None or (folder / TOKENIZER).exists()
         tokenizer = read_tokenizer(folder / TOKENIZER if has_own else backbone.file(TOKENIZER))
-        return cls(config, backbone, tokenizer, lexicon and tuple(lexicon))
+        uses_reference = description.get("uses_reference", False)
+        return cls(config, backbone, tokenizer, lexicon and tuple(lexicon), uses_reference)
 
-    def _store_own_parts(self, folder: Path, standalone: bool) -> dict[str, Any]:
+    def store_own_parts(self, folder: Path, standalone: bool) -> dict[str, Any]:
         if standalone or self.backbone is None:
             with atomic_text(folder / TOKENIZER) as file:
                 file.write(self.tokenizer.to_str())
         backbone = self.backbone and dataclasses.asdict(self.backbone)
-        return {"backbone": backbone, "lexicon": self.lexicon}
-
-    def _params_to_store(self, standalone: bool) -> Params:
-        return dict(self._all_params()) if standalone else self.params
-
-    def _all_params(self) -> Any:
-        if self.backbone and "bart/embedding" not in self.params:
-            yield from self.backbone.weights()
-        yield from self.params.items()
-
-    @property
-    def calibration(self) -> Calibration:
-        return Calibration.from_scores(self.provenance.get("validation", {}))
-
-    def codec_and_vocabulary(self) -> tuple[Codec, Vocabulary]:
-        codec = Codec(self.tokenizer)
-        return codec, Vocabulary(codec, self.lexicon)
-
-    def for_inference(self, dtype: str) -> tuple[ModelConfig, Params]:
-        """The same function with its adapters merged, and the configuration that runs it."""
-        params = dict(
-            for_inference(path, value, self.params, dtype)
-            for path, value in self._all_params()
-            if "/lora_" not in path
-        )
-        return dataclasses.replace(self.config, lora_rank=0, dropout=0.0, dtype=dtype), params
-
-
-def read_tokenizer(path: Path) -> Tokenizer:
-    try:
-        return Tokenizer.from_buffer(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path} is damaged ({error}); restore it") from error
+        return {
+            "backbone": backbone,
+            "lexicon": self.lexicon,
+            "uses_reference": self.uses_reference,
+        }

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from qdmr_jax.batching.packing import FIRST_TOKEN_NODE, REFERENCE_NODE
+from qdmr_jax.models.transition.examples import FIRST_TOKEN_NODE, REFERENCE_NODE
 from qdmr_jax.models.transition.symbols import FIRST_REFERENCE, FIRST_TOKEN, NEXT_STEP
 from qdmr_jax.models.transition.vocabulary import ANY_TOKEN, WORD_START, Trie
 from qdmr_jax.search.nested import Rows
@@ -21,6 +21,13 @@ CLOSE = -2  # NEXT_STEP or END
 class Grammar(NamedTuple):
     trie: Trie  # [questions, nodes]
     forced: Int[Array, "questions symbols"]  # what must follow each position
+
+
+def graph_symbols(grammar: Grammar, rows: Rows) -> Int[Array, " rows"]:
+    """Each row's last symbol, as the decider knows it."""
+    node = rows.symbol - FIRST_TOKEN
+    token = grammar.trie.token[rows.question, jnp.maximum(node, 0)]
+    return jnp.where(node < 0, rows.symbol, FIRST_TOKEN + token)
 
 
 def next_log_probs(

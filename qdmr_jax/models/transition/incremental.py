@@ -1,4 +1,7 @@
-"""The decider one symbol at a time, for the search. Its scores equal the teacher-forced ones."""
+"""The decider one symbol at a time, over a cache: the quick form of equations.py.
+
+reference.py checks that the two agree.
+"""
 
 from typing import NamedTuple
 
@@ -6,14 +9,17 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from qdmr_jax.batching.packing import FIRST_TOKEN_NODE, Packed
+from qdmr_jax.batching.packing import Packed
 from qdmr_jax.layers import kv_cache
 from qdmr_jax.layers.attention import KeysValues
 from qdmr_jax.layers.matmul import weights_first
 from qdmr_jax.limits import MAX_STEPS
-from qdmr_jax.models.transition import interaction
 from qdmr_jax.models.transition.config import ModelConfig
-from qdmr_jax.models.transition.decider import Decider, edge_log_probs
+from qdmr_jax.models.transition.decider import Decider
+from qdmr_jax.models.transition.equations import edge_log_probs
+from qdmr_jax.models.transition.examples import FIRST_TOKEN_NODE
+from qdmr_jax.models.transition.incremental_interaction import Record, interact
+from qdmr_jax.models.transition.interaction import Projections
 from qdmr_jax.models.transition.symbols import NEXT_STEP
 
 
@@ -21,14 +27,14 @@ class QuestionRecord(NamedTuple):
     """What decoding needs of each question token. Stored once, however many hypotheses read it."""
 
     layers: list[KeysValues]
-    interaction: interaction.Projections | None
+    interaction: Projections | None
 
 
 class GraphRecord(NamedTuple):
     """What later positions need of each graph position."""
 
     layers: list[KeysValues]
-    interaction: interaction.Record | None
+    interaction: Record | None
     state: Array
     in_step: Array  # the step whose mean state it counts towards; -1 for [Ai]
 
@@ -42,7 +48,7 @@ class NodeTable(NamedTuple):
     in_softmax: Bool[Array, "rows nodes"]
 
 
-def empty_graph_cache(config: ModelConfig, slots: int, device: jax.Device) -> GraphRecord:
+def empty_graph_cache(config: ModelConfig, slots: int, device: jax.Device | None) -> GraphRecord:
     bart = config.bart
 
     def zeros(*shape: int) -> Array:
@@ -51,7 +57,7 @@ def empty_graph_cache(config: ModelConfig, slots: int, device: jax.Device) -> Gr
     width, heads = bart.d_model, bart.decoder_attention_heads
     per_head = (heads, width // heads)
     question_row = zeros(width) if config.interaction == "literal" else None
-    record = interaction.Record(zeros(width), zeros(width), question_row)
+    record = Record(zeros(width), zeros(width), question_row)
     return GraphRecord(
         [KeysValues(zeros(*per_head), zeros(*per_head)) for _ in range(bart.decoder_layers)],
         None if config.interaction == "none" else record,
@@ -115,8 +121,13 @@ class IncrementalDecider(Decider):
         )
         final, interacted = state, None
         if question.interaction and past.interaction:
-            final, interacted = self.interaction.step(
-                state, question.interaction, question_span, past.interaction, past_span
+            final, interacted = interact(
+                self.interaction,
+                state,
+                question.interaction,
+                question_span,
+                past.interaction,
+                past_span,
             )
         record = GraphRecord._make(
             (

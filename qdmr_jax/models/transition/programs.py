@@ -1,23 +1,24 @@
 """The compiled programs of parsing: encode a batch of questions, search it, inspect a graph."""
 
 import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
-from qdmr_jax.batching.packing import Batch, Packed
-from qdmr_jax.layers.compilation import compiler_options
+from qdmr_jax.batching.packing import Packed
+from qdmr_jax.layers.compilation import Program
 from qdmr_jax.layers.kv_cache import DeferredWrite, Span
-from qdmr_jax.models.bart_seq2seq.network import network_for
-from qdmr_jax.models.transition.config import ModelConfig
-from qdmr_jax.models.transition.decider import Decider
-from qdmr_jax.models.transition.grammar import Grammar, next_log_probs
-from qdmr_jax.models.transition.incremental import GraphRecord, NodeTable, QuestionRecord
-from qdmr_jax.models.transition.params import Params, variables
-from qdmr_jax.models.transition.symbols import FIRST_TOKEN
+from qdmr_jax.layers.params import Params, variables
+from qdmr_jax.models.transition.examples import Batch
+from qdmr_jax.models.transition.grammar import Grammar, graph_symbols, next_log_probs
+from qdmr_jax.models.transition.incremental import (
+    GraphRecord,
+    IncrementalDecider,
+    NodeTable,
+    QuestionRecord,
+)
 from qdmr_jax.search.nested import Bounds, Result, Rows, Sizes, nested_search, write_slots
 
 
@@ -31,14 +32,14 @@ class Questions(NamedTuple):
 
 
 def _encode(
-    config: ModelConfig, params: Params, packed: Packed, used_rows: Array
+    network: IncrementalDecider, params: Params, packed: Packed, used_rows: Array
 ) -> QuestionRecord:
     """Encodes a row at a time, so that a part-filled batch costs only its part."""
     rows, width = packed.ids.shape
 
     @jax.jit  # so that it is traced once, not again for its shape
     def encode_row(params: Params, row: Packed) -> Any:
-        return network_for(config).apply(variables(params), row, method="encode")
+        return network.apply(variables(params), row, method="encode")
 
     def row_at(index: Array) -> Packed:
         return jax.tree.map(lambda part: part[index][None], packed)
@@ -56,7 +57,7 @@ def _encode(
 
 
 def _search(
-    config: ModelConfig,
+    network: IncrementalDecider,
     sizes: Sizes,
     params: Params,
     encoded: QuestionRecord,
@@ -64,16 +65,16 @@ def _search(
     bounds: Bounds,
     cache: GraphRecord,
 ) -> tuple[Result, GraphRecord]:
-    apply: Any = functools.partial(network_for(config).apply, variables(params))
+    apply: Any = functools.partial(network.apply, variables(params))
     embeddings, bias = apply(questions.tokens, method="node_table")
-    embeddings = embeddings.astype(config.dtype)
+    embeddings = embeddings.astype(network.config.dtype)
     trie = questions.grammar.trie
 
     def step(deferred: DeferredWrite, rows: Rows) -> tuple[Array, DeferredWrite]:
         cache = write_slots(*deferred)
-        at, node = rows.question, rows.symbol - FIRST_TOKEN
+        at = rows.question
         nodes, edges, record = apply(
-            jnp.where(node < 0, rows.symbol, FIRST_TOKEN + trie.token[at, jnp.maximum(node, 0)]),
+            graph_symbols(questions.grammar, rows),
             rows.step,
             encoded,
             Span(
@@ -91,26 +92,14 @@ def _search(
     return result, deferred.cache
 
 
-def _inspect(config: ModelConfig, params: Params, batch: Batch) -> tuple[Array, Array]:
+def _inspect(network: IncrementalDecider, params: Params, batch: Batch) -> tuple[Array, Array]:
     """The last layer's cross-attention, averaged over its heads, and the edge probabilities."""
-    state: Any = Decider(config).apply(variables(params), batch, mutable="intermediates")[1]
+    state: Any = network.apply(variables(params), batch, mutable="intermediates")[1]
     sown = state["intermediates"]
-    last_layer = sown["bart"][f"decoder_{config.bart.decoder_layers - 1}"]
+    last_layer = sown["bart"][f"decoder_{network.config.bart.decoder_layers - 1}"]
     return last_layer["cross_attention"]["weights"][0].mean(axis=1), jnp.exp(sown["edges"][0])
 
 
-class Programs(NamedTuple):
-    encode: Callable[..., QuestionRecord]
-    search: Callable[..., tuple[Result, GraphRecord]]
-    inspect: Callable[..., tuple[Array, Array]]
-
-
-@functools.cache
-def programs() -> Programs:
-    """Made on first use: the options depend on the device, which importing must not claim."""
-    jit = functools.partial(jax.jit, compiler_options=compiler_options())
-    return Programs(
-        jit(_encode, static_argnames="config"),
-        jit(_search, static_argnames=("config", "sizes"), donate_argnames="cache"),
-        jit(_inspect, static_argnames="config"),
-    )
+encode = Program(_encode, static_argnames="network")
+search = Program(_search, static_argnames=("network", "sizes"), donate_argnames="cache")
+inspect = Program(_inspect, static_argnames="network")

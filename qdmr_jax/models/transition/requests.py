@@ -1,6 +1,6 @@
 """Groups questions into the few fixed shapes that the programs are compiled for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -20,6 +20,7 @@ from qdmr_jax.tasks.qdmr.graph import Graph
 class Request(NamedTuple):
     """One question, ready to be searched."""
 
+    question: str
     tokens: Sequence[int]
     trie: Trie[np.ndarray]
     forced: Sequence[int]  # the search symbols that its graphs must begin with
@@ -52,21 +53,28 @@ def make_request(
     ]
     if given and may_continue:
         forced[-1] = CLOSE
-    return Request(tokens, trie, forced)
+    return Request(question, tokens, trie, forced)
 
 
 class Shape(NamedTuple):
     questions: int
     rows: int  # of packed question tokens
     width: int
-    table: int  # distinct output tokens; grown for a batch that has more
+    table: int  # distinct output tokens
     slots: int
     chunk: int
+    nodes: int = 1024  # of each question's trie
+
+    def holding(self, nodes: int, table: int) -> "Shape":
+        """This shape, or else a far larger one, so that `warm_up` has few to compile."""
+        if nodes <= self.nodes and table <= self.table:
+            return self
+        return self._replace(nodes=round_up(nodes, _GROWTH), table=round_up(table, _GROWTH))
 
 
-SINGLE = Shape(questions=1, rows=1, width=48, table=512, slots=1024, chunk=4)
+SINGLE = Shape(questions=1, rows=1, width=48, table=1024, slots=1024, chunk=4)
+_GROWTH = 10_240  # a fifth of BART's vocabulary, and more than any question's
 _ANY_QUESTION = MAX_QUESTION_TOKENS + 2
-_LARGEST_GROWTH = 3072
 
 
 def batch_shape(settings: Settings) -> Shape:
@@ -75,30 +83,6 @@ def batch_shape(settings: Settings) -> Shape:
         chunk = 64 if settings.outer > 1 else 32  # a greedy search would often leave 64 half empty
         return Shape(192, rows=12, width=_ANY_QUESTION, table=4096, slots=14336, chunk=chunk)
     return Shape(768, rows=48, width=_ANY_QUESTION, table=8192, slots=65536, chunk=512)
-
-
-def group_by_length(requests: Sequence[Request], shape: Shape) -> Iterator[list[list[int]]]:
-    """Batches of request indices, as rows. Like lengths go together, so they end together."""
-    rows: list[list[int]] = []
-    count = room = 0
-    for index in sorted(range(len(requests)), key=lambda index: -len(requests[index].tokens)):
-        length = len(requests[index].tokens)
-        if count == shape.questions or (length > room and len(rows) == shape.rows):
-            yield rows
-            rows, count, room = [], 0, 0
-        if length > room:
-            rows.append([])
-            room = shape.width
-        rows[-1].append(index)
-        count, room = count + 1, room - length
-    if rows:
-        yield rows
-
-
-def _grown_to_fit(size: int, start: int) -> int:
-    """One of few sizes. Doubling all the way would pad the full vocabulary to twice its size."""
-    doubled = start << max(0, (size - 1) // start).bit_length()
-    return max(start, min(doubled, round_up(size, _LARGEST_GROWTH)))
 
 
 def _stack(arrays: Sequence[Any], shape: tuple[int, int], padding: int) -> Any:
@@ -120,17 +104,19 @@ def to_arrays(rows: Sequence[Sequence[Request]], shape: Shape) -> tuple[Packed, 
     (lengths,) = _stack([list(map(len, slots))], (1, shape.questions), 0)
 
     tries = [request.trie for request in requests]
-    nodes = (shape.questions, _grown_to_fit(max(len(trie.token) for trie in tries), 384))
+    # np.unique would sort millions of entries. Token 0 is the padding's.
+    is_used = np.bincount(np.concatenate([[0], *(trie.token for trie in tries)])) > 0
+    shape = shape.holding(max(len(trie.token) for trie in tries), int(is_used.sum()))
+    nodes = (shape.questions, shape.nodes)
     paddings = Trie(token=0, parent=UNREACHABLE, ends_word=False, in_softmax=False)
     trie: Trie[Any] = Trie._make(
         map(_stack, zip(*tries, strict=True), [nodes] * len(paddings), paddings)
     )
-    is_used = np.bincount(trie.token.ravel()) > 0  # np.unique would sort millions of entries
     tokens, column = np.flatnonzero(is_used), (is_used.cumsum() - 1)[trie.token]
     forced = _stack([r.forced for r in requests], (shape.questions, MAX_GRAPH_TOKENS), FREE)
     return packed, Questions(
         span=Span(_stack(slots, (shape.questions, shape.width), 0), lengths),
         grammar=Grammar(trie, forced),
-        tokens=_stack([tokens], (1, _grown_to_fit(len(tokens), shape.table)), 0)[0],
+        tokens=_stack([tokens], (1, shape.table), 0)[0],
         column=_stack(list(column), nodes, 0),
     )

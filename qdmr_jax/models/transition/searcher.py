@@ -8,17 +8,21 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from qdmr_jax.layers.params import Params
 from qdmr_jax.limits import MAX_GRAPH_TOKENS, MAX_STEPS
-from qdmr_jax.models.transition.config import ModelConfig
-from qdmr_jax.models.transition.incremental import GraphRecord, QuestionRecord, empty_graph_cache
-from qdmr_jax.models.transition.params import Params
-from qdmr_jax.models.transition.programs import Questions, programs
+from qdmr_jax.models.transition import programs
+from qdmr_jax.models.transition.incremental import (
+    GraphRecord,
+    IncrementalDecider,
+    empty_graph_cache,
+)
+from qdmr_jax.models.transition.programs import Questions
 from qdmr_jax.models.transition.requests import SINGLE, Request, Shape, batch_shape, to_arrays
 from qdmr_jax.models.transition.symbols import FIRST_TOKEN
 from qdmr_jax.search.nested import Bounds, Hypotheses, Result, Sizes, Tree
 from qdmr_jax.search.settings import Settings
 
-Rows = Sequence[Sequence[Request]]  # as they are packed for the encoder
+PackedRequests = Sequence[Sequence[Request]]  # in the rows that the encoder takes
 
 _ROUNDING = 1e-2  # allows for a score's differing slightly from one pass to the next
 
@@ -37,26 +41,26 @@ class Outcome(NamedTuple):
     last_resort: Path | None = None  # a graph that the beams passed over, for when `paths` is empty
 
 
-class _Encoded(NamedTuple):
+class Encoded(NamedTuple):
     requests: Sequence[Request]
     shape: Shape
-    record: QuestionRecord
+    record: Any  # what the search reads of the questions
     questions: Questions
 
 
 class Searcher:
     """Searches on one device. Threads can share it: a cache belongs to a search while that runs."""
 
-    def __init__(self, config: ModelConfig, params: Params, device: jax.Device) -> None:
-        self._config, self._params, self._device = config, jax.device_put(params, device), device
+    def __init__(self, network: IncrementalDecider, params: Params, device: jax.Device) -> None:
+        self._network, self._params, self._device = network, jax.device_put(params, device), device
         self._spare_caches: dict[int, list[GraphRecord]] = collections.defaultdict(list)
         self.hypotheses_scored = 0  # for benchmarks
 
-    def search(self, rows: Rows, settings: Settings, shape: Shape) -> list[Outcome]:
+    def search(self, rows: PackedRequests, settings: Settings, shape: Shape) -> list[Outcome]:
         return self._search_batch(self._encode(rows, shape), settings)
 
     def search_one(self, request: Request, settings: Settings) -> Outcome:
-        for shape in _shapes_for(request, settings):
+        for shape in self._shapes_for(request, settings):
             (outcome,) = self.search([[request]], settings, shape)
             if not outcome.out_of_slots:
                 break
@@ -64,7 +68,7 @@ class Searcher:
 
     def trace(self, request: Request, settings: Settings) -> tuple[Outcome, Tree]:
         """One question's search in a single pass, with all that it scored."""
-        for shape in _shapes_for(request, settings):
+        for shape in self._shapes_for(request, settings):
             batch = self._encode([[request]], shape)
             result = self._call_program(batch, settings, {0: -math.inf}, settings.margin)
             if result.is_done[0]:
@@ -72,12 +76,12 @@ class Searcher:
         # A last resort is no part of the beams, so a trace cannot show it.
         return _read_outcome(result, 0, request, settings)._replace(last_resort=None), result.tree
 
-    def _encode(self, rows: Rows, shape: Shape) -> _Encoded:
+    def _encode(self, rows: PackedRequests, shape: Shape) -> Encoded:
         packed, questions = to_arrays(rows, shape)
-        record = programs().encode(self._config, self._params, packed, len(rows))
-        return _Encoded([request for row in rows for request in row], shape, record, questions)
+        record = programs.encode(self._network, self._params, packed, len(rows))
+        return Encoded([request for row in rows for request in row], shape, record, questions)
 
-    def _search_batch(self, batch: _Encoded, settings: Settings) -> list[Outcome]:
+    def _search_batch(self, batch: Encoded, settings: Settings) -> list[Outcome]:
         no_floors = dict.fromkeys(range(len(batch.requests)), -math.inf)
         if settings.margin < math.inf or settings.inner * settings.outer == 1:
             return list(self._run(batch, settings, no_floors, settings.margin).values())
@@ -96,7 +100,7 @@ class Searcher:
         return list((outcomes | self._run(batch, settings, fell_through, math.inf)).values())
 
     def _run(
-        self, batch: _Encoded, settings: Settings, floors: dict[int, float], margin: float
+        self, batch: Encoded, settings: Settings, floors: dict[int, float], margin: float
     ) -> dict[int, Outcome]:
         """Searches the questions in `floors`. Those that run out of slots go again."""
         if not floors:
@@ -112,7 +116,7 @@ class Searcher:
         return outcomes
 
     def _call_program(
-        self, batch: _Encoded, settings: Settings, floors: dict[int, float], margin: float
+        self, batch: Encoded, settings: Settings, floors: dict[int, float], margin: float
     ) -> Result:
         shape = batch.shape
         floor: Any = np.full(shape.questions, np.inf, np.float32)
@@ -124,31 +128,30 @@ class Searcher:
         )
         widths, limits = (settings.inner, settings.outer), (MAX_GRAPH_TOKENS, MAX_STEPS)
         sizes = Sizes(*widths, shape.slots, shape.chunk, *limits, settings.is_nested)
-        result, cache = programs().search(
-            self._config,
-            sizes,
-            self._params,
-            batch.record,
-            batch.questions,
-            bounds,
-            self._cache(shape),
-        )
-        result = jax.device_get(result)
-        self._spare_caches[shape.slots].append(cache)
+        result = self._search(batch, sizes, bounds)
         self.hypotheses_scored += int(result.tree.size)
         return result
+
+    def _search(self, batch: Encoded, sizes: Sizes, bounds: Bounds) -> Result:
+        inputs = (batch.record, batch.questions, bounds, self._cache(batch.shape))
+        result, cache = programs.search(self._network, sizes, self._params, *inputs)
+        result = jax.device_get(result)
+        self._spare_caches[batch.shape.slots].append(cache)
+        return result
+
+    def _shapes_for(self, request: Request, settings: Settings) -> list[Shape]:
+        """Smallest first. SINGLE grows for the full vocabulary alone, which every question has."""
+        nodes = len(request.trie.token)
+        is_usual = nodes < SINGLE.nodes or nodes == self._network.config.bart.vocab_size
+        is_small = is_usual and len(request.tokens) <= SINGLE.width
+        return [SINGLE, batch_shape(settings)] if is_small else [batch_shape(settings)]
 
     def _cache(self, shape: Shape) -> GraphRecord:
         """A used cache will do, since no slot is read before it is written."""
         try:
             return self._spare_caches[shape.slots].pop()
         except IndexError:
-            return empty_graph_cache(self._config, shape.slots, self._device)
-
-
-def _shapes_for(request: Request, settings: Settings) -> list[Shape]:
-    shapes = SINGLE, batch_shape(settings)
-    return [shape for shape in shapes if len(request.tokens) <= shape.width]
+            return empty_graph_cache(self._network.config, shape.slots, self._device)
 
 
 def _lowest_wanted(outcome: Outcome, settings: Settings) -> float:

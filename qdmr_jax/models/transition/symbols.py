@@ -12,10 +12,9 @@ from tokenizers import Tokenizer
 
 from qdmr_jax import limits
 from qdmr_jax.errors import InputError
+from qdmr_jax.search.closing import END, NEXT_STEP
 from qdmr_jax.tasks.qdmr.graph import REFERENCE, Graph
 
-NEXT_STEP = 0
-END = 1
 FIRST_REFERENCE = 2
 FIRST_TOKEN = FIRST_REFERENCE + limits.MAX_STEPS
 
@@ -106,19 +105,3 @@ class Codec:
     def decode_graph(self, symbols: Sequence[int]) -> Graph:
         runs = itertools.groupby(symbols, lambda symbol: symbol >= FIRST_REFERENCE)
         return Graph(tuple(self.decode_step(list(run)) for is_step, run in runs if is_step))
-
-
-class TextCodec(Codec):
-    """The baseline's: a graph is the tokens of BREAK's text, and then END."""
-
-    syntax = ""
-
-    def _symbols(self, graph: Graph) -> list[int]:
-        tokens = (token for word in str(graph).split() for token in self.tokens(" " + word))
-        return [*(FIRST_TOKEN + token for token in tokens), END]
-
-    def closes_step(self, symbol: int) -> bool:
-        return symbol == END or ";" in self.decode_step([symbol])
-
-    def decode_graph(self, symbols: Sequence[int]) -> Graph:
-        return Graph.from_text(self.decode_step(symbols[:-1]))

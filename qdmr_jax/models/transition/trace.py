@@ -7,7 +7,7 @@ import numpy as np
 
 from qdmr_jax.errors import InputError
 from qdmr_jax.metrics.lf_em import logical_form_key
-from qdmr_jax.models.transition.decoding import TransitionEngine
+from qdmr_jax.models.transition.decoding import TransitionDecoder
 from qdmr_jax.models.transition.searcher import Outcome, Path
 from qdmr_jax.models.transition.symbols import FIRST_REFERENCE, FIRST_TOKEN
 from qdmr_jax.models.transition.trace_actions import (
@@ -60,17 +60,17 @@ class Explanation:
     top_1: Decomposition  # what the same search returns when it is asked for one graph
 
 
-def _result(engine: TransitionEngine, question: str, outcome: Outcome) -> Decomposition:
-    result = engine.result(question, outcome)
+def _result(decoder: TransitionDecoder, question: str, outcome: Outcome) -> Decomposition:
+    result = decoder.result(question, outcome)
     if result.error:
         raise InputError(result.error)
     return result
 
 
-def _focus(engine: TransitionEngine, result: Decomposition) -> list[Focus]:
+def _focus(decoder: TransitionDecoder, result: Decomposition) -> list[Focus]:
     question, graph = result.question_text, Graph.from_text(str(result))
-    inspection, symbols = engine.inspect(question, graph), engine.codec.encode_graph(graph)
-    lengths = [len(engine.codec.encode_question(word)) - 2 for word in question.split()]
+    inspection, symbols = decoder.inspect(question, graph), decoder.codec.encode_graph(graph)
+    lengths = [len(decoder.codec.encode_question(word)) - 2 for word in question.split()]
     on_words = np.add.reduceat(inspection.attention[:, 1:-1], np.cumsum([0, *lengths[:-1]]), axis=1)
     ends = action_ends(tuple(symbols))
     return [
@@ -87,30 +87,30 @@ def _focus(engine: TransitionEngine, result: Decomposition) -> list[Focus]:
 
 
 def _judge(
-    engine: TransitionEngine, proposals: Proposals, best: Candidate, gold: Candidate, graph: Graph
+    decoder: TransitionDecoder, proposals: Proposals, best: Candidate, gold: Candidate, graph: Graph
 ) -> Verdict:
-    unknown = engine.vocabulary.unknown_words(best.result.question_text, graph)
+    unknown = decoder.vocabulary.unknown_words(best.result.question_text, graph)
     blame = find_blame(
         is_best=gold is best,
         is_equivalent=gold.is_equivalent_to(best),
         is_writable=not unknown,
         lead=gold.path.scores[-1] - best.path.scores[-1],
     )
-    fall = None if gold.rank else find_fall(engine.codec, proposals, tuple(gold.path.symbols))
+    fall = None if gold.rank else find_fall(decoder.codec, proposals, tuple(gold.path.symbols))
     return Verdict(blame, fall, tuple(sorted(word.strip() for word in unknown)))
 
 
 def explain(
-    engine: TransitionEngine, question: str, settings: Settings, gold: Graph | None = None
+    decoder: TransitionDecoder, question: str, settings: Settings, gold: Graph | None = None
 ) -> Explanation:
     """Raises InputError if the question or the gold graph is refused."""
-    request = engine.request(question)
-    gold_symbols = engine.codec.encode_graph(gold) if gold else None
-    outcome, tree = engine.trace(request, settings)
-    best, proposals = _result(engine, question, outcome), read_proposals(tree, request.trie)
+    request = decoder.request(question)
+    gold_symbols = decoder.codec.encode_graph(gold) if gold else None
+    outcome, tree = decoder.trace(request, settings)
+    best, proposals = _result(decoder, question, outcome), read_proposals(tree, request.trie)
 
     def candidate(result: Decomposition, path: Path, rank: int | None) -> Candidate:
-        is_gold, focus = path.symbols == gold_symbols, _focus(engine, result)
+        is_gold, focus = path.symbols == gold_symbols, _focus(decoder, result)
         meaning = logical_form_key(str(result), result.question_text)
         return Candidate(result, path, rank, is_gold, focus, meaning)
 
@@ -120,13 +120,15 @@ def explain(
     if gold:
         wanted = next((found for found in candidates if found.is_gold), None)
         if wanted is None:
-            scored = engine.search_one(engine.request(question, gold, may_continue=False), settings)
-            wanted = candidate(_result(engine, question, scored), scored.paths[0], rank=None)
+            scored = decoder.search_one(
+                decoder.request(question, gold, may_continue=False), settings
+            )
+            wanted = candidate(_result(decoder, question, scored), scored.paths[0], rank=None)
             candidates.append(wanted)
-        gold_path, verdict = wanted.path, _judge(engine, proposals, candidates[0], wanted, gold)
+        gold_path, verdict = wanted.path, _judge(decoder, proposals, candidates[0], wanted, gold)
 
-    actions = read_actions(engine.codec, proposals, outcome.paths, gold_path, settings.inner)
-    top_1 = engine.result(
-        question, engine.search_one(request, dataclasses.replace(settings, top_k=1))
+    actions = read_actions(decoder.codec, proposals, outcome.paths, gold_path, settings.inner)
+    top_1 = decoder.result(
+        question, decoder.search_one(request, dataclasses.replace(settings, top_k=1))
     )
     return Explanation(settings, candidates, actions, verdict, outcome.hit_limit, top_1)

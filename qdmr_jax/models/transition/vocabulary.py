@@ -6,8 +6,10 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from qdmr_jax.errors import InputError
+from qdmr_jax.limits import MAX_EXTRA_WORDS
 from qdmr_jax.models.transition.symbols import Codec, spell
-from qdmr_jax.tasks.qdmr.graph import Graph
+from qdmr_jax.tasks.qdmr.graph import REFERENCE, Graph
 from qdmr_jax.tasks.qdmr.lexicon import question_words
 
 # Values of Trie.parent that are not nodes.
@@ -62,6 +64,21 @@ class Vocabulary:
         self._constant_trie = _TrieBuilder(codec).with_words(self._constant)
         self._constant_tokens = {token for _, token in self._constant_trie.nodes}
         self.shared_tokens = sorted(self._constant_tokens)
+        self.with_words = functools.lru_cache(maxsize=8)(self._with_words)
+
+    def _with_words(self, words: tuple[str, ...]) -> "Vocabulary":
+        """These join the constant lexicon, spelled as they are."""
+        if len(words) > MAX_EXTRA_WORDS or sum(map(len, words)) > 20 * MAX_EXTRA_WORDS:
+            raise InputError(
+                f"there are {len(words):,} extra words, of {sum(map(len, words)):,} characters; "
+                f"the limits are {MAX_EXTRA_WORDS:,} and {20 * MAX_EXTRA_WORDS:,}, so give fewer"
+            )
+        for word in words:
+            if ";" in word or REFERENCE.search(word) or not word.isprintable():
+                raise InputError(f"a step cannot hold the word {word!r}; leave it out")
+        if self._is_full:
+            return self
+        return Vocabulary(self._codec, [*(word[1:] for word in self._constant), *words])
 
     def _own_words(self, question: str, graph: Graph | None) -> set[str]:
         words = {" " + word for word in question_words(question)}

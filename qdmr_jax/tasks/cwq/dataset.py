@@ -1,27 +1,17 @@
 """ComplexWebQuestions, or a user's data in its form."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import tensorflow_datasets as tfds
 
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.split_files import check_folder, find_splits
 from qdmr_jax.io.tables import Row
+from qdmr_jax.tasks.cwq.example import CwqExample
 from qdmr_jax.tasks.cwq.representations import LF, STAGES, gold_representations
 from qdmr_jax.tasks.prepared import Dataset, QuestionsBuilder, load_prepared
 
 _PREFIX = "ComplexWebQuestions_"
-
-
-class CwqExample(NamedTuple):
-    """A question and what each stage should write. DR and SR are "" if the row cannot tell."""
-
-    question_id: str
-    question: str
-    dr: str
-    sr: str
-    lf: str
 
 
 class ComplexWebQuestions(QuestionsBuilder):

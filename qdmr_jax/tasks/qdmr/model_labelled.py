@@ -123,7 +123,7 @@ def _examples(
             if words_of(question) not in taken:
                 break
         else:
-            raise InputError("the templates have run out; lower --config.data.model_labelled")
+            raise InputError("the templates have run out; ask for fewer model-labelled examples")
         taken.add(words_of(question))
         examples.append(Example(f"{files[name].source}_model_{len(examples)}", question, graph))
     return examples

@@ -3,14 +3,14 @@ import pytest
 from teacher_forcing import teacher_forced
 
 from qdmr_jax import Parser
-from qdmr_jax.backbones.choice import learn_tokenizer
 from qdmr_jax.backbones.pretrained import Backbone
-from qdmr_jax.models.bart_seq2seq.family import BaselineEngine, BaselineModel
-from qdmr_jax.models.transition.config import BaselineConfig
+from qdmr_jax.backbones.tokenizer import learn_tokenizer
+from qdmr_jax.models.bart_seq2seq.config import BaselineConfig
+from qdmr_jax.models.bart_seq2seq.family import BaselineModel
+from qdmr_jax.models.bart_seq2seq.symbols import TextCodec
 from qdmr_jax.models.transition.params import initial_params
 from qdmr_jax.models.transition.searcher import Outcome, Path
-from qdmr_jax.models.transition.symbols import END, FIRST_TOKEN, TextCodec
-from qdmr_jax.tasks.qdmr.example import Example
+from qdmr_jax.models.transition.symbols import END, FIRST_TOKEN
 from qdmr_jax.tasks.qdmr.graph import Graph
 
 QUESTION = "Où sont the red cubes?"
@@ -23,7 +23,7 @@ def pair(tmp_path_factory):
     torch = pytest.importorskip("torch")
     import transformers
 
-    tokenizer = learn_tokenizer([Example("", TEXT, Graph.from_text(TEXT))])
+    tokenizer = learn_tokenizer([" ".join([TEXT, *Graph.from_text(TEXT).steps])])
     sizes = {
         f"{stack}_{size}": value
         for stack in ("encoder", "decoder")
@@ -59,7 +59,7 @@ def test_it_scores_breaks_text_as_pytorchs_bart_does(pair):
 
 
 def test_text_that_is_no_graph_is_refused_if_best_and_else_left_out(pair):
-    engine = BaselineEngine(pair[1], "float32")
+    engine = pair[1].decoder("float32")
 
     def result(*texts):
         symbols = [[FIRST_TOKEN + at for at in engine.codec.tokens(text)] + [END] for text in texts]

@@ -8,10 +8,8 @@ from qdmr_jax.io.tables import read_rows
 from qdmr_jax.training.configs import tiny_config
 
 
-def test_plain_bart_trains_exports_and_recalls_its_examples(tmp_path, capsys):
-    workdir, folder = tmp_path / "run", tmp_path / "model"
-    flags = ["--config.model.dropout=0", "--config.eval.max_examples=0"]
-    assert main(["train", "--config=tiny:bart", f"--workdir={workdir}", *flags]) == 0
+def test_plain_bart_trains_exports_and_recalls_its_examples(trained, tmp_path, capsys):
+    workdir, folder = trained("tiny:bart"), tmp_path / "model"
     assert main(["export", str(workdir), f"--output={folder}"]) == 0
     parser, rows = Parser.load(folder, precision="float32"), Path(tiny_config().data.dir)
     rows = list(read_rows(rows / "train.csv", []))

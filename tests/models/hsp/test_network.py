@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 from flax import traverse_util
 
-from qdmr_jax.models.hsp.decoding import HspEngine
+from qdmr_jax.layers.params import variables
+from qdmr_jax.models.hsp.config import HspConfig
 from qdmr_jax.models.hsp.examples import SPECIAL_WORDS, UNK, pack_stages
 from qdmr_jax.models.hsp.family import HspModel
 from qdmr_jax.models.hsp.network import Hsp, summed_loss
-from qdmr_jax.models.transition.config import HspConfig
-from qdmr_jax.models.transition.params import variables
 from qdmr_jax.search.settings import search_settings
 
 WORDS = (*SPECIAL_WORDS, "who", "owns", "goats", "#", "?x", "ns:owner")
@@ -43,7 +42,7 @@ def params():
     return found
 
 
-def mixtures(batch):
+def next_words(batch):
     return APPLY(variables(params()), batch)
 
 
@@ -51,18 +50,18 @@ def gold_log_probs(*examples):
     """For each stage, those of the first example's tokens."""
     batch = batch_of(*examples)
     return [
-        np.asarray(mixture.log_prob(stage.target))[stage.previous.owner == 0]
-        for mixture, stage in zip(mixtures(batch), batch, strict=True)
+        np.asarray(next_word.log_prob(stage.target))[stage.previous.owner == 0]
+        for next_word, stage in zip(next_words(batch), batch, strict=True)
     ]
 
 
 def test_the_copy_distribution_sums_to_one_and_holds_each_targets_probability():
     batch = batch_of(EXAMPLE, OTHER)
-    for mixture, stage in zip(mixtures(batch), batch, strict=True):
-        log_probs = mixture.log_probs()
+    for next_word, stage in zip(next_words(batch), batch, strict=True):
+        log_probs = next_word.log_probs()
         np.testing.assert_allclose(np.exp(log_probs).sum(axis=-1), 1, atol=1e-5)
         picked = np.take_along_axis(log_probs, stage.target[..., None], -1)[..., 0]
-        target = mixture.log_prob(stage.target)
+        target = next_word.log_prob(stage.target)
         np.testing.assert_allclose(picked, target, atol=1e-5)
 
 
@@ -70,7 +69,7 @@ def test_an_unknown_word_gets_the_attention_of_all_its_places():
     batch = batch_of(EXAMPLE, OTHER)
     zed, yak = batch[0].target[0, 2], batch[0].target[0, 8]
     assert (zed, yak) == (len(WORDS) + 2, UNK)  # the second example's question has no yak
-    copied = float(mixtures(batch)[0].copy[0, 2, [2, 4]].sum())
+    copied = float(next_words(batch)[0].copy[0, 2, [2, 4]].sum())
     assert np.exp(gold_log_probs(EXAMPLE, OTHER)[0][2]) == pytest.approx(copied, rel=1e-5)
     assert VOCABULARY.decode([zed], EXAMPLE[0].split()) == ["zed"]
 
@@ -99,15 +98,15 @@ def test_neighbours_in_a_row_change_nothing():
 def test_the_loss_is_eq_10_over_eq_9():
     batch, weights = batch_of(EXAMPLE, OTHER), (0.3, 0.1, 1)
     means = [[-stage.mean() for stage in gold_log_probs(example)] for example in (EXAMPLE, OTHER)]
-    loss = summed_loss(mixtures(batch), batch, weights, smoothing=0)
+    loss = summed_loss(next_words(batch), batch, weights, smoothing=0)
     assert loss == pytest.approx(np.sum(np.array(means) @ weights), rel=1e-5)
 
 
 def test_cached_decoding_gives_the_teacher_forced_scores():
-    engine = HspEngine(HspModel(CONFIG, WORDS, params=params()), "float32")
-    requests = [engine.request(text) for text in ("Who owns Zed Yak", "goats", "Xu Yu Zu " * 3)]
+    decoder = HspModel(CONFIG, WORDS, params=params()).decoder("float32")
+    requests = [decoder.request(text) for text in ("Who owns Zed Yak", "goats", "Xu Yu Zu " * 3)]
     settings = search_settings("paper", top_k=4, beams=(4, 4))
-    chains = [chain for _, found in engine.search_many(requests, settings) for chain in found]
+    chains = [chain for found in decoder.complete(requests, settings) for chain in found]
     assert len(chains) == 12 and max(len(chain.sequences[-1]) for chain in chains) > 1
     for chain in chains:
         forced = sum(stage.sum() for stage in gold_log_probs(chain.sequences))

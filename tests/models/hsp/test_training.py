@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,45 +11,29 @@ from qdmr_jax import InputError, Parser
 from qdmr_jax.cli.main import main
 from qdmr_jax.models.hsp.network import WORD_EMBEDDING
 from qdmr_jax.tasks.cwq.sparql import normalise
+from qdmr_jax.tasks.cwq.task import TINY_DATA
 from qdmr_jax.training.config_loading import flatten, load_config
-from qdmr_jax.training.hsp_configs import VARIANTS
-from qdmr_jax.training.hsp_task import HspTask
+from qdmr_jax.training.experiment import Experiment
 from qdmr_jax.training.metrics_log import read_metrics
 from qdmr_jax.training.optimizer import rate_schedule
+from qdmr_jax.training.recipes import built_in
 
 ROOT = Path(__file__).parents[3]
-SHRUNK = {
-    "model.width": "32",
-    "model.layers": "1",
-    "model.ffn_width": "32",
-    "model.word_width": "4",
-    "model.min_word_count": "5",
-    "model.dropout": "0.05",
-    "model.precision": "float32",
-    "train.batch_size": "8",
-    "train.learning_rate": "0.01",
-    "train.max_steps": "200",
-}
 
 
 @pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    return toy_cwq.write_splits(tmp_path_factory.mktemp("cwq"))
+def data():
+    return TINY_DATA
 
 
 def train(data, workdir, *flags):
-    config = f"--config={ROOT / 'configs' / 'cwq_hsp.py'}:small"
-    shrunk = [f"--config.{key}={value}" for key, value in SHRUNK.items()]
-    return main(
-        ["train", config, f"--workdir={workdir}", f"--config.data.dir={data}", *shrunk, *flags]
-    )
+    config = f"--config={ROOT / 'configs' / 'cwq_hsp.py'}:tiny"
+    return main(["train", config, f"--workdir={workdir}", f"--config.data.dir={data}", *flags])
 
 
 @pytest.fixture(scope="module")
-def workdir(data, tmp_path_factory):
-    workdir = tmp_path_factory.mktemp("hsp")
-    assert train(data, workdir) == 0
-    return workdir
+def workdir(trained):
+    return trained("cwq_hsp:tiny")
 
 
 def test_every_stage_is_learnt_and_an_unseen_name_is_copied(workdir, tmp_path):
@@ -104,6 +89,7 @@ def test_a_refused_question_keeps_its_row(workdir, tmp_path):
 
 
 def test_the_other_commands_know_an_hsp_run(data, workdir, tmp_path, capsys):
+    workdir = shutil.copytree(workdir, tmp_path / "run")
     assert train(data, workdir) == 0
     assert "already over" in capsys.readouterr().err
     assert train(data, workdir, "--config.model.stages=sr,lf") == 2
@@ -151,23 +137,25 @@ def test_rows_without_machine_question_train_only_without_dr(tmp_path):
     rows = [row | {"machine_question": None} for row in toy_cwq.rows("abcd")]
     for split in ("train", "dev"):
         (tmp_path / f"{split}.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    settings = SHRUNK | {"data.dir": str(tmp_path)}
-    assert HspTask(load_config("cwq_hsp:small+no_dr", settings), 1).steps_per_epoch == 1
+    settings = {"data.dir": str(tmp_path)}
+    assert Experiment(load_config("cwq_hsp:tiny+no_dr", settings), 1).steps_per_epoch == 1
     with pytest.raises(InputError, match="use the variant no_dr"):
-        HspTask(load_config("cwq_hsp:small", settings), 1)
+        Experiment(load_config("cwq_hsp:tiny", settings), 1)
 
 
 def test_glove_sets_the_first_embeddings(data, tmp_path):
     glove = tmp_path / "glove.txt"
     glove.write_bytes("\ufeffgoats 1 2 3 4\r\nyak 0 0 0 0\r\n\r\nfarm -4 -3 -2 -1 \r\n".encode())
-    settings = SHRUNK | {"data.dir": str(data), "data.glove": str(glove)}
-    task = HspTask(load_config("cwq_hsp:small+sp_unit+no_pos+no_copy", settings), 1)
+    settings = {"data.dir": str(data), "data.glove": str(glove)}
+    task = Experiment(load_config("cwq_hsp:tiny+sp_unit+no_pos+no_copy", settings), 1)
     params, _ = task.initial_params()
     assert not [path for path in params if "copy" in path or "tags" in path]
-    rows = params[WORD_EMBEDDING][[task._model.words.index(word) for word in ("goats", "farm")]]
+    rows = params[WORD_EMBEDDING][[task.model.words.index(word) for word in ("goats", "farm")]]
     np.testing.assert_allclose(rows / rows[0, 0], [[1, 2, 3, 4], [-4, -3, -2, -1]], rtol=1e-5)
     with pytest.raises(InputError, match="line 1 has 4 numbers, not 5"):
-        HspTask(load_config("cwq_hsp:small", settings | {"model.word_width": "5"}), 1)
+        Experiment(
+            load_config("cwq_hsp:tiny", settings | {"model.word_width": "5"}), 1
+        ).initial_params()
 
 
 def test_the_papers_rate_peaks_at_step_8000_and_falls_as_a_square_root():
@@ -179,5 +167,15 @@ def test_the_papers_rate_peaks_at_step_8000_and_falls_as_a_square_root():
 
 def test_the_docs_name_every_key_and_variant():
     pages = "".join((ROOT / "docs" / name).read_text() for name in ("training.md", "hsp.md"))
-    names = [*flatten(load_config("cwq_hsp").to_dict()), *VARIANTS]
+    names = [*flatten(load_config("cwq_hsp").to_dict()), *built_in("cwq_hsp")["VARIANTS"]]
     assert [name for name in names if f"`{name}`" not in pages] == []
+
+
+def test_as_many_results_as_the_beam_is_wide_can_be_asked_for(workdir):
+    parser, question = (
+        Parser.load(workdir, precision="float32"),
+        toy_cwq.composition("Zed")["question"],
+    )
+    assert len(parser.parse(question, top_k=10).alternatives) == 9
+    with pytest.raises(InputError, match="top-k"):
+        parser.parse(question, top_k=17)

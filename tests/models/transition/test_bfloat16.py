@@ -23,6 +23,6 @@ def test_one_question_and_a_batch_parse_as_in_float32(tiny_parser, narrow_parser
 
 def test_a_graph_is_inspected_as_in_float32(tiny_parser, narrow_parser):
     graph = Graph.from_text("boats; #1 that are red; #2 to Lima; number of #3")
-    wanted, found = (p._engine.inspect(QUESTION, graph) for p in (tiny_parser, narrow_parser))
+    wanted, found = (p.decoder.inspect(QUESTION, graph) for p in (tiny_parser, narrow_parser))
     np.testing.assert_allclose(found.attention, wanted.attention, atol=0.05)
     np.testing.assert_allclose(found.edges, wanted.edges, atol=0.05)

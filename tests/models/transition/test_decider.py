@@ -8,15 +8,15 @@ import pytest
 from flax import traverse_util
 from teacher_forcing import batch_of, log_probs_of, teacher_forced
 
-from qdmr_jax.backbones.choice import learn_tokenizer
-from qdmr_jax.models.transition.config import BartConfig, ModelConfig
-from qdmr_jax.models.transition.decider import Decider, summed_loss
-from qdmr_jax.models.transition.decoding import TransitionEngine
+from qdmr_jax.backbones.bart import BartConfig
+from qdmr_jax.backbones.tokenizer import learn_tokenizer
+from qdmr_jax.layers.params import variables
+from qdmr_jax.models.transition.config import ModelConfig
+from qdmr_jax.models.transition.decider import Decider
+from qdmr_jax.models.transition.equations import summed_loss
 from qdmr_jax.models.transition.family import TransitionModel
-from qdmr_jax.models.transition.params import variables
 from qdmr_jax.models.transition.symbols import FIRST_REFERENCE, FIRST_TOKEN, NEXT_STEP
 from qdmr_jax.search.settings import search_settings
-from qdmr_jax.tasks.qdmr.example import Example
 from qdmr_jax.tasks.qdmr.graph import Graph
 
 LONG = (
@@ -36,7 +36,7 @@ VARIANTS = {
 
 @pytest.fixture(scope="module", params=VARIANTS)
 def model(request):
-    tokenizer = learn_tokenizer([Example("", *pair) for pair in (LONG, SHORT)])
+    tokenizer = learn_tokenizer(" ".join([asked, *graph.steps]) for asked, graph in (LONG, SHORT))
     bart = BartConfig(tokenizer.get_vocab_size(), 16, 1, 2, 2, 2, 24, 24)
     config = ModelConfig(bart, dropout=0.2, **VARIANTS[request.param])
     lexicon = None if "full_vocabulary" in request.param else ("that", "are", "number", "of")
@@ -52,21 +52,21 @@ def model(request):
 
 def test_no_position_sees_a_later_one(model):
     batch = batch_of(model, [[LONG]])
-    plain = log_probs_of(model.config, model.params, batch)[0]
+    plain = log_probs_of(model.network, model.params, batch)[0]
     for last_kept in (0, 3, 9, 20):
         ids, step = batch.graph.ids.copy(), batch.step.copy()
         ids[0, last_kept + 1 :], step[0, last_kept + 1 :] = FIRST_TOKEN + 7, 0
         changed = batch._replace(graph=batch.graph._replace(ids=ids), step=step)
-        scores = log_probs_of(model.config, model.params, changed)[0]
+        scores = log_probs_of(model.network, model.params, changed)[0]
         np.testing.assert_array_equal(scores[: last_kept + 1], plain[: last_kept + 1])
         assert scores[last_kept + 1] != plain[last_kept + 1]
 
 
 def test_cached_decoding_gives_the_teacher_forced_scores(model):
-    engine = TransitionEngine(model, "float32")
-    request = engine.request(*LONG, may_continue=False)
-    (path,) = engine.search_one(request, search_settings("greedy")).paths
-    assert engine.codec.decode_graph(path.symbols) == LONG[1]
+    decoder = model.decoder("float32")
+    request = decoder.request(*LONG, may_continue=False)
+    (path,) = decoder.search_one(request, search_settings("greedy")).paths
+    assert decoder.codec.decode_graph(path.symbols) == LONG[1]
     expected = teacher_forced(model, *LONG)
     np.testing.assert_allclose(np.diff(path.scores, prepend=0), expected, atol=1e-4)
 
@@ -74,7 +74,7 @@ def test_cached_decoding_gives_the_teacher_forced_scores(model):
 def test_padding_and_neighbours_change_no_score_and_no_dropout_mask(model):
     def last_example(rows, widths, keys):
         batch = batch_of(model, rows, widths, keys)
-        scores = log_probs_of(model.config, model.params, batch, train=True)
+        scores = log_probs_of(model.network, model.params, batch, train=True)
         return scores[-1][batch.graph.owner[-1] == len(rows[-1]) - 1]
 
     alone = last_example([[LONG]], (64, 64, 320), [[7]])
@@ -91,14 +91,14 @@ def test_the_next_symbols_probabilities_sum_to_one(model):
     total = 0
     for node, symbol in options + [(3 + column, FIRST_TOKEN) for column in range(tokens)]:
         targets = {"target": batch.target * 0 + symbol, "target_node": batch.target * 0 + node}
-        scores = log_probs_of(model.config, model.params, batch._replace(**targets))
+        scores = log_probs_of(model.network, model.params, batch._replace(**targets))
         total += np.exp(np.asarray(scores)[0, position])
     assert total == pytest.approx(1, abs=1e-4)
 
 
 def test_the_loss_is_per_action(model):
     batch = batch_of(model, [[SHORT, LONG]])
-    loss = summed_loss(log_probs_of(model.config, model.params, batch), batch)
+    loss = summed_loss(log_probs_of(model.network, model.params, batch), batch.weight)
     expected = -teacher_forced(model, *SHORT).sum() / 2 - teacher_forced(model, *LONG).sum() / 7
     assert loss == pytest.approx(expected, rel=1e-5)
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from qdmr_jax.batching.packing import FIRST_TOKEN_NODE
 from qdmr_jax.limits import MAX_STEPS
+from qdmr_jax.models.transition.examples import FIRST_TOKEN_NODE
 from qdmr_jax.models.transition.grammar import CLOSE, FREE, Grammar, next_log_probs
 from qdmr_jax.models.transition.symbols import END, FIRST_REFERENCE, FIRST_TOKEN, NEXT_STEP
 from qdmr_jax.models.transition.vocabulary import UNREACHABLE, WORD_START, Trie

@@ -2,8 +2,9 @@ import jax
 import numpy as np
 import pytest
 
+from qdmr_jax.backbones.bart import BartConfig
 from qdmr_jax.batching.packing import pack_sequences
-from qdmr_jax.models.transition.config import BartConfig, ModelConfig
+from qdmr_jax.models.transition.config import ModelConfig
 from qdmr_jax.models.transition.interaction import Interaction
 
 WIDTH = 6

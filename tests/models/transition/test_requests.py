@@ -10,7 +10,7 @@ def questions_for(*vocabularies):
     for tokens in map(np.array, vocabularies):
         every = np.ones(len(tokens), bool)
         trie = Trie(tokens, np.full(len(tokens), WORD_START), every, every)
-        requests.append(Request([0, 2], trie, []))
+        requests.append(Request("", [0, 2], trie, []))
     return to_arrays([requests], SINGLE._replace(questions=len(requests)))[1]
 
 
@@ -20,7 +20,7 @@ def test_each_nodes_column_holds_its_token():
     assert questions.tokens[:5].tolist() == [0, 3, 5, 17, 900]
 
 
-@pytest.mark.parametrize(("size", "nodes", "table"), [(9, 384, 512), (50_265, 52_224, 52_224)])
+@pytest.mark.parametrize(("size", "nodes", "table"), [(9, 1024, 1024), (50_265, 51_200, 51_200)])
 def test_a_vocabulary_is_padded_by_little(size, nodes, table):
     questions = questions_for(range(size))
     assert (questions.column.shape[1], len(questions.tokens)) == (nodes, table)

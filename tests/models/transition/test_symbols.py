@@ -4,17 +4,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qdmr_jax.backbones.choice import learn_tokenizer
+from qdmr_jax.backbones.tokenizer import learn_tokenizer
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.tables import read_rows
 from qdmr_jax.models.transition.family import read_tokenizer
 from qdmr_jax.models.transition.symbols import Codec
 from qdmr_jax.models.transition.vocabulary import UNREACHABLE, WORD_START, Vocabulary
-from qdmr_jax.tasks.qdmr.example import Example
 from qdmr_jax.tasks.qdmr.graph import Graph
 from qdmr_jax.tasks.qdmr.lexicon import question_words
 
-CODEC = Codec(learn_tokenizer([Example("", "cubes", Graph(("cubes",)))]))
+CODEC = Codec(learn_tokenizer(["cubes cubes"]))
 
 
 @pytest.mark.parametrize(("level", "well_formed"), [("QDMR", 7756), ("QDMR-high-level", 3129)])

@@ -52,3 +52,16 @@ def test_no_model_labelled_question_is_in_dev_or_test(folder):
 def test_model_labelled_examples_are_refused_at_the_high_level(folder):
     with pytest.raises(InputError, match="are low-level"):
         mixed(folder, model_labelled=5, level="high")
+
+
+def test_extra_rows_and_constraints_are_added_but_never_a_known_question(folder):
+    (extra := folder / "more.csv").write_text(
+        f"{HEADER}X_1,who WON,return it\nX_2,Who lost?,return it\n"
+    )
+    mixture = mixed(folder, extra=extra, constraints=3)
+    assert [row.question for row in mixture.added[3:]] == ["Who lost?"]
+    assert (len(mixture.rows), mixture.real_rows) == (8, 4)
+    assert mixture.fingerprint != mixed(folder, constraints=3).fingerprint
+    extra.write_text(f"{HEADER}X_1,Who lost?,return #1\n")
+    with pytest.raises(InputError, match="line 2: step 1 refers to #1"):
+        mixed(folder, extra=extra)

@@ -7,10 +7,10 @@ import pytest
 
 from qdmr_jax import Parser
 from qdmr_jax.io.tables import read_rows
-from qdmr_jax.models.calibration import Calibration
 from qdmr_jax.models.loading import load_model
+from qdmr_jax.tasks.qdmr.calibration import Calibration
 from qdmr_jax.training.configs import tiny_config
-from qdmr_jax.training.transition_task import TransitionTask
+from qdmr_jax.training.experiment import Experiment
 
 
 @pytest.mark.parametrize("log_prob", [0.0, 1e-6, -1e-3, -0.7, -30.0, -5000.0])
@@ -52,7 +52,7 @@ def test_validation_calibrates_a_model_and_its_export(tiny_workdir, tmp_path):
     ]
     (data / "dev.csv").write_text("\n".join(["id,question,decomposition", *lines]))
     config.data.dir = str(data)
-    scores = TransitionTask(config, row_multiple=1).validate(model.params)
+    scores = Experiment(config).validate(model.params)
     assert scores["logical_form_em"] == 0.75
     dataclasses.replace(model, provenance={"validation": scores}).save(tmp_path / "model")
     parser = Parser.load(tmp_path / "model", precision="float32")

@@ -1,0 +1,40 @@
+"""The model families, by the kind that configs and stored models name."""
+
+import importlib.metadata
+import pkgutil
+from typing import TypeVar
+
+from qdmr_jax.errors import InputError
+from qdmr_jax.models.base import ModelFamily
+
+# Named, and not imported, so that a parse loads one family alone.
+BUILT_IN = {
+    "transition": "qdmr_jax.models.transition.family:TransitionModel",
+    "seq2seq": "qdmr_jax.models.bart_seq2seq.family:BaselineModel",
+    "hsp": "qdmr_jax.models.hsp.family:HspModel",
+}
+ENTRY_POINTS = "qdmr_jax.families"
+
+_Family = TypeVar("_Family", bound=type[ModelFamily])
+_registered: dict[str, type[ModelFamily]] = {}
+
+
+def register(family: _Family) -> _Family:
+    """A class decorator that adds a family from outside the package, for this process."""
+    if family.KIND in BUILT_IN:
+        raise InputError(f"the kind {family.KIND!r} is built in; give your family another KIND")
+    _registered[family.KIND] = family
+    return family
+
+
+def family_of(kind: str) -> type[ModelFamily]:
+    if kind in BUILT_IN:
+        return pkgutil.resolve_name(BUILT_IN[kind])
+    if kind in _registered:
+        return _registered[kind]
+    for entry_point in importlib.metadata.entry_points(group=ENTRY_POINTS, name=kind):
+        return entry_point.load()
+    raise InputError(
+        f"there is no model family {kind!r}; use one of {', '.join(BUILT_IN)}, install the "
+        "package that has it, or upgrade to a newer qdmr-jax"
+    )

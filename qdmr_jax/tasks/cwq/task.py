@@ -1,0 +1,59 @@
+"""From a question to SPARQL, or to its sub-questions, on ComplexWebQuestions."""
+
+import logging
+import random
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from qdmr_jax.errors import InputError
+from qdmr_jax.options import Options
+from qdmr_jax.tasks.base import Task
+from qdmr_jax.tasks.cwq import scores
+from qdmr_jax.tasks.cwq.example import CwqExample
+from qdmr_jax.tasks.cwq.representations import DR, LF
+from qdmr_jax.tasks.subsets import take_fraction
+
+logger = logging.getLogger(__name__)
+
+TINY_DATA = Path(__file__).parent / "tiny"
+
+_PAPER_ROWS = 27_734
+
+
+class CwqTask(Task):
+    OPTIONS: ClassVar[Options] = {}
+
+    def __init__(self, config: ConfigDict, written: Collection[str]) -> None:
+        from qdmr_jax.tasks.cwq.dataset import load_cwq  # loads TFDS, which parsing does without
+
+        data = load_cwq(config.data.dir)
+        self.training = take_fraction(list(data.train), config.data.fraction)
+        self.epoch = [(example, 1.0) for example in self.training]
+        self.real_rows, self.fingerprint = len(self.training), data.fingerprint
+        if DR in written and not any(example.dr for example in self.training):
+            raise InputError(
+                "no training row gives sub-questions; add machine_question, webqsp_question and "
+                "compositionality_type, or use the variant no_dr"
+            )
+        self._metrics = scores.QUERY_METRICS if LF in written else scores.DR_METRICS
+        self.selection_metric = self._metrics[0]
+        validation = [example for example in data.dev if LF in written or example.dr]
+        if not validation and config.eval.max_examples != 0:
+            raise InputError("no dev row has a machine_question; set --config.eval.max_examples=0")
+        random.Random(0).shuffle(validation)
+        self.validation = validation[: config.eval.max_examples]
+
+    def judge(self, result: Any, example: CwqExample) -> list[float]:
+        query, sub_questions = result.sparql or "", result.decomposition or ""
+        return scores.row_counts(query, example.lf, sub_questions, example.dr)
+
+    def summarise(self, judged: np.ndarray) -> dict[str, Any]:
+        figures = scores.figures(judged.sum(axis=0), self._metrics)
+        shown = ", ".join(f"{name} {100 * score:.1f}" for name, score in figures.items())
+        caveat = "" if self.real_rows == _PAPER_ROWS else " (not comparable with the paper's)"
+        logger.info("dev: %s%s", shown, caveat)
+        return figures

@@ -1,0 +1,101 @@
+"""Decomposing questions into QDMR, on BREAK or on a user's rows in its form."""
+
+import collections
+import logging
+import math
+import random
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from qdmr_jax import metrics
+from qdmr_jax.errors import InputError
+from qdmr_jax.options import POSITIVE, Option, Options, between, one_of
+from qdmr_jax.tasks.base import Task
+from qdmr_jax.tasks.qdmr.calibration import MIN_ROWS, Calibration
+from qdmr_jax.tasks.qdmr.example import Example
+from qdmr_jax.tasks.subsets import split_holdout, take_fraction
+
+logger = logging.getLogger(__name__)
+
+TINY_DATA = Path(__file__).parent / "tiny"
+
+_PAPER_ROWS = 44_321
+_METRICS = ("exact_match", "logical_form_em")
+_REPEATED_GROUPS = "academic atis clevr comqa cwq drop geo hotpot nlvr2 spider prerelease"
+
+
+class QdmrTask(Task):
+    OPTIONS: ClassVar[Options] = {
+        "data.level": Option("low", one_of("low", "high")),
+        "data.model_labelled": Option(0, between(0, 200_000)),
+        "data.constraints": Option(0, between(0, 50_000)),
+        "data.extra": Option(None, or_none=str),
+        **{
+            f"data.repeats.{group}": Option(1.0, between(0, 100))
+            for group in _REPEATED_GROUPS.split()
+        },
+        "eval.split": Option("dev", one_of("dev", "holdout")),
+        "eval.holdout_rows": Option(1500, POSITIVE),
+    }
+    selection_metric = "logical_form_em"
+
+    def __init__(self, config: ConfigDict, written: Collection[str] = ()) -> None:
+        # These load TFDS, which parsing does without.
+        from qdmr_jax.tasks.qdmr.dataset import load_break
+        from qdmr_jax.tasks.qdmr.mixture import mix
+
+        data = load_break(config.data.level, config.data.dir)
+        self._split = config.eval.split
+        train, validation = list(data.train), list(data.dev)
+        if self._split == "holdout":
+            sources = collections.Counter(example.source for example in validation)
+            train, validation, weights = split_holdout(train, sources, config.eval.holdout_rows)
+        else:
+            random.Random(0).shuffle(validation)  # the file is sorted by source
+            weights = [1.0] * len(validation)
+        if (limit := config.eval.max_examples) != 0 and not validation:
+            raise InputError(
+                f"the {self._split} split is empty; set --config.eval.max_examples=0 "
+                "to train without validation"
+            )
+        self.validation, self.weights = validation[:limit], np.array(weights[:limit])
+        train = take_fraction(train, config.data.fraction)
+        self.epoch, self.real_rows, self.fingerprint, added = mix(train, data, config)
+        self.training, rows = [*train, *added], len(train)
+        # The paper has only the low level.
+        is_comparable = rows + data.skipped["train"] == _PAPER_ROWS or config.data.level == "high"
+        caveat = f" (from {rows:,} training rows, so not comparable with the paper's scores)"
+        self._caveat = "" if is_comparable else caveat
+
+    def judge(self, result: Any, example: Example) -> list[float]:
+        """The metrics, and then the log-probability, which is -inf if the question was refused."""
+        return [
+            float(metrics.exact_match(str(result), str(example.graph))),
+            float(metrics.logical_form_em(str(result), str(example.graph), example.question)),
+            -math.inf if result.log_prob is None else result.log_prob,
+        ]
+
+    def summarise(self, judged: np.ndarray) -> dict[str, Any]:
+        verdicts, log_probs, weights = judged[:, :-1], judged[:, -1], self.weights
+        lengths = np.array([len(example.graph.steps) for example in self.validation])
+
+        def means(rows: np.ndarray) -> dict[str, float]:
+            values = np.average(verdicts[rows], axis=0, weights=weights[rows]).tolist()
+            return dict(zip(_METRICS, values, strict=True))
+
+        scores = means(lengths > 0)
+        percentages = (100 * score for score in scores.values())
+        logger.info("%s: EM %.1f, LF-EM %.1f%s", self._split, *percentages, self._caveat)
+        by_steps = {
+            str(length): {**means(lengths == length), "rows": int(rows)}
+            for length, rows in zip(*np.unique(lengths, return_counts=True), strict=True)
+        }
+        parsed = np.isfinite(log_probs)
+        if parsed.sum() >= MIN_ROWS:
+            is_right = verdicts[parsed, _METRICS.index(self.selection_metric)]
+            scores |= Calibration.fit(log_probs[parsed], is_right, weights[parsed]).to_scores()
+        return {**scores, "by_steps": by_steps}
