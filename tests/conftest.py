@@ -7,6 +7,11 @@ import filelock
 import pytest
 from hypothesis import settings
 
+# The tests' models are tiny, so compiling them takes far longer than running them.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true"
+)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
