@@ -58,9 +58,13 @@ class _OrderedSearch:
         count, others = self._savings.shape
         states_left = graph_matching.problems_allowed(count, others)
         serial = itertools.count()
-        heap = [(-np.inf, 0, _State((), tuple(range(count)), tuple(range(others)), 0.0, None))]
+        start = _State((), tuple(range(count)), tuple(range(others)), 0.0, None)
+        heap = [(-np.inf, 0, start)]
         while heap and -heap[0][0] > self.best + graph_matching.TOLERANCE:
             if states_left <= 0:
+                self._beam(
+                    start, graph_matching.problems_allowed(count, others) // (count * others)
+                )
                 return False
             for state in self._next_states(heapq.heappop(heap)[2]):
                 states_left -= 1
@@ -69,6 +73,17 @@ class _OrderedSearch:
                     # Among equal bounds, the newest and so the deepest comes first.
                     heapq.heappush(heap, (-round(self._bound(state), 10), -next(serial), state))
         return True
+
+    def _beam(self, start: _State, width: int) -> None:
+        """A fair answer where the work ran out: best first seldom reaches a whole mapping."""
+        beam = [start] if width else []
+        while beam:
+            states = [state for earlier in beam for state in self._next_states(earlier)]
+            self.best = max(self.best, *(state.saved for state in states))
+            unfinished = (state for state in states if state.left and state.right)
+            beam = heapq.nlargest(
+                width, unfinished, key=lambda state: round(self._bound(state), 10)
+            )
 
     def _partners_by_label(self, state: _State) -> dict[int, int]:
         """Solved as a square problem, with a stand-in for each node, so that ties fall alike."""
