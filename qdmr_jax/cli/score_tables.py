@@ -46,7 +46,9 @@ def comparison_report(
     for system, figures in systems.items():
         notes.append(f"The rows of {system} were {pairing[system]}.")
         notes += _notes(figures, f"predictions of {system}")
-    notes.append("A difference is the system's mean less the other's. No p allows for other tests.")
+    notes.append(
+        "A difference is a system's mean less the other's. No p is corrected for many tests."
+    )
     notes += {f"Tagger: {figures['tagger']}" for figures in systems.values() if "tagger" in figures}
     return "\n\n".join([*parts, "\n".join(map(printable, dict.fromkeys(notes)))])
 

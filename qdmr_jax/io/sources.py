@@ -91,7 +91,7 @@ def _numbered(file: TextIO, encoding: str, flag: str | None) -> Lines:
     with contextlib.suppress(UnicodeError):
         for text in file:
             # UTF-16 without a byte-order mark decodes cleanly, with a NUL beside each letter.
-            if SURROGATE.search(text) or (number == 1 and "\0" in text):
+            if SURROGATE.search(text) or (number == 1 and 4 * text.count("\0") > len(text)):
                 break
             yield number, text.removeprefix("\ufeff")  # Files that were joined have several.
             number += 1

@@ -7,7 +7,9 @@ from pathlib import Path
 from qdmr_jax.errors import InputError
 
 SPLITS = ("train", "dev")
-_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl")
+_PLAIN = (".csv", ".tsv", ".json", ".jsonl")
+# These count only if there is no plain file, which often lies beside the one it was made from.
+_OTHERS = (".ndjson", ".parquet", ".xlsx", *(f"{suffix}.gz" for suffix in (*_PLAIN, ".ndjson")))
 
 
 def check_folder(data_dir: Path) -> None:
@@ -19,8 +21,7 @@ def find_splits(folder: Path, prefix: str = "", usual_suffix: str = ".csv") -> d
     """Each split's file, named in any case. Empty if there is no training file."""
     files: dict[str, Path] = {}
     for split in SPLITS:
-        names = {f"{prefix}{split}{suffix}".lower() for suffix in _SUFFIXES}
-        found = sorted(at for at in folder.glob("*") if at.name.lower() in names and at.is_file())
+        found = _named(folder, prefix + split, _PLAIN) or _named(folder, prefix + split, _OTHERS)
         if len(found) > 1:
             raise InputError(f"{folder} has both {found[0].name} and {found[1].name}; keep one")
         if not found and files:
@@ -32,6 +33,11 @@ def find_splits(folder: Path, prefix: str = "", usual_suffix: str = ".csv") -> d
             break
         files[split] = found[0]
     return files
+
+
+def _named(folder: Path, stem: str, suffixes: tuple[str, ...]) -> list[Path]:
+    names = {f"{stem}{suffix}".lower() for suffix in suffixes}
+    return sorted(at for at in folder.glob("*") if at.name.lower() in names and at.is_file())
 
 
 def content_hash(files: Mapping[str, Path]) -> str:

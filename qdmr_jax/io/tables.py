@@ -3,13 +3,14 @@
 import dataclasses
 import itertools
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from unicodedata import normalize
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.io import binary_tables, headers, sources
-from qdmr_jax.io.columns import ID, QUESTION, Columns, ReadOptions
+from qdmr_jax.io import binary_tables, cells, headers, sources
+from qdmr_jax.io.columns import DECOMPOSITION, ID, QUESTION, Columns, ReadOptions
 from qdmr_jax.io.delimited import FENCE, DelimitedRows
 from qdmr_jax.io.json_rows import JSON_START, json_rows
 from qdmr_jax.io.sources import Lines
@@ -20,6 +21,7 @@ _DELIMITED, _JSON = (".csv", ".tsv"), (".json", ".jsonl", ".ndjson")
 _BINARY = {".parquet": binary_tables.parquet_rows, ".xlsx": binary_tables.workbook_rows}
 SUFFIXES = (".txt", *_DELIMITED, *_JSON, *_BINARY)
 
+_FENCE_LINE = re.compile(rf"{FENCE}\w*\s*")  # around a pasted Markdown block
 _Fields = Iterator[tuple[int, dict[str, str] | None]]  # None is a blank row.
 
 
@@ -79,7 +81,7 @@ class Table:
         encoding = (options.encoding, options.encoding_flag) if options else ()
         with sources.open_lines(self.path, *encoding) as lines:
             if suffix in _JSON:
-                yield from json_rows(lines, self.columns)
+                yield from json_rows(_unfenced(lines), self.columns)
             elif suffix in _DELIMITED:
                 yield from self._delimited(lines)
             else:
@@ -106,12 +108,12 @@ class Table:
         top = []
         for number, text in lines:
             top.append((number, text))
-            if text.strip():
+            if text.strip() and not _FENCE_LINE.fullmatch(text):
                 break
         else:
             return
         if JSON_START.match(text):
-            yield from json_rows(itertools.chain(top, lines), self.columns)
+            yield from json_rows(_unfenced(itertools.chain(top, lines)), self.columns)
             return
         if header := headers.find_header(top, self.columns):
             yield from self._under(header, top, lines)
@@ -121,7 +123,7 @@ class Table:
             tabs = [text.strip().count("\t") for _, text in top if text.strip()]
             if len(tabs) > 1 and len(set(tabs)) == 1:
                 raise self.columns.no_header()
-        yield from self._plain(itertools.chain(top, lines))
+        yield from self._plain(_unfenced(itertools.chain(top, lines)))
 
     def _plain(self, lines: Lines) -> _Fields:
         for number, text in lines:
@@ -133,12 +135,18 @@ class Table:
                     )
                 self._warn(f"line {number} looks like a header, but is read as a row")
             where, text = f"line {number}", text.rstrip("\r\n")
+            if self.columns.text_field == DECOMPOSITION:  # A CSV writer quotes those with commas.
+                text = "".join(cells.split_record(text, cells.NO_SEPARATOR))
             yield number, self.columns.bare(where, text) if text.strip() else None
 
     def _warn(self, message: str) -> None:
         if message not in self._warnings:  # A file may be read twice.
             self._warnings.add(message)
             logger.warning("%s: %s", self.name, message)
+
+
+def _unfenced(lines: Lines) -> Lines:
+    return (line for line in lines if not _FENCE_LINE.fullmatch(line[1]))
 
 
 def _row(line: int, values: dict[str, str]) -> Row:

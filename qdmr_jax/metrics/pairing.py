@@ -60,6 +60,8 @@ def paired(gold: Sequence[Entry], predictions: Sequence[Entry]) -> Pairing:
     ids = [row.question_id for row in filled]
     gold_ids = {row.question_id for row in gold}
     positions = [str(number) for number in range(1, len(filled) + 1)]
+    if not predictions:
+        raise InputError("it has no rows; give one prediction for each gold row")
     if not any(ids):
         return _in_order(gold, _by_position(gold, predictions), "the predictions have no ids")
     if not any(gold_ids):

@@ -156,6 +156,7 @@ def test_sari_sees_the_question_unstripped():
         (f"{WITH_IDS}GEO_1,a\n,b\n", GOLD, "no id on line 3 of the predictions"),
         ("decomposition\nCLEVR_1,a\nCLEVR_2,b\nGEO_1,c\n", GOLD, "each line opens with an id"),
         ("id,question,decomposition\n2,a,a\n1,b,b\n", NAMELESS, "line 3 has another question"),
+        (WITH_IDS, GOLD, "predictions.csv: it has no rows"),
         ("decomposition\na\nb\n", GOLD, "2 predictions for 3 gold rows"),
         ("question,decomposition\nrivers,a\nb,b\nc,c\n", GOLD, "line 2 has another question"),
         ("decomposition\na\n", GOLD + "GEO_2,q,\n", "gold.csv: 1 of 4 rows have no label (GEO_2)"),

@@ -222,7 +222,10 @@ def test_an_ambiguous_file_is_refused_with_cause_and_line(read, name, content, m
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("p.txt", "text ;id of #1\n\nreturn a\n"), ("p.json", '["text ;id of #1", null, "return a"]')],
+    [
+        ("p.txt", 'text ;id of #1\n\n"return a"\n'),
+        ("p.json", '["text ;id of #1", null, "return a"]'),
+    ],
 )
 def test_predictions_may_be_bare_texts(read, name, content):
     rows = read(name, content, DECOMPOSITION, keep_blank=True)
@@ -273,6 +276,10 @@ QUESTIONS = {
     "joined tables": ("q.csv", "question,a\nWho won?,x\nquestion,b\nWho lost?,y\n", TWO),
     "a list joined to a table": ("q.csv", "question\nWho won?\nid\tquestion\n1\tWho lost?", TWO),
     "a table joined to a list": ("q.csv", "id,question\n1,Who won?\nquestion\nWho lost?", TWO),
+    "a pasted list": ("q.txt", "```text\nWho won?\nWho lost?\n```\n", TWO),
+    "a pasted array": ("q.json", f"```json\n{json.dumps(TWO, indent=1)}\n```\n", TWO),
+    "a pasted table": ("-", "```\nid,question\n1,Who won?\n2,Who lost?\n```\n", TWO),
+    "a NUL that is not UTF-16": ("q.txt", "Who won?\0", ["Who won?\0"]),
     "query": ("q.csv", "query\nWho won?\nWho lost?", TWO),
     "text": ("q.jsonl", '{"text": "Who won?"}\n{"text": "Who lost?"}', TWO),
     "question before query": ("q.csv", "query,question\nSELECT 1,Who won?", ["Who won?"]),
