@@ -3,21 +3,25 @@
 import argparse
 import contextlib
 import dataclasses
-import itertools
 import logging
+import signal
+import sys
+import threading
 from collections.abc import Iterator
-from pathlib import Path
 
 from tqdm import tqdm
 
-from qdmr_jax.cli.parse_output import open_output
+import qdmr_jax
+from qdmr_jax.cli.file_arguments import add_table_arguments
+from qdmr_jax.cli.parse_input import Questions, read_words, shard
+from qdmr_jax.cli.parse_output import Output, StreamOutput, open_output
 from qdmr_jax.errors import InputError
-from qdmr_jax.io.tables import read_rows
+from qdmr_jax.io.sources import display_name, would_overwrite
+from qdmr_jax.io.tables import SUFFIXES
+from qdmr_jax.io.windows import full_windows, ready_windows
 from qdmr_jax.search.settings import SEARCHES, search_settings
 
 logger = logging.getLogger(__name__)
-
-_WINDOW = 1536  # questions in memory at a time
 
 
 def _beams(text: str) -> tuple[int, int]:
@@ -31,7 +35,7 @@ def _beams(text: str) -> tuple[int, int]:
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="DIR", help="a model folder or a workdir")
     parser.add_argument(
-        "--level", choices=("low", "high"), default="low", help="of the shipped model"
+        "--level", choices=("low", "high"), help="of the shipped model (default: low)"
     )
     parser.add_argument("--search", choices=tuple(SEARCHES), default="fast")
     parser.add_argument("--beams", type=_beams, metavar="K1,K2", help="the inner and outer widths")
@@ -41,61 +45,100 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("questions", nargs="*", metavar="QUESTION")
     parser.add_argument(
-        "--input", metavar="FILE", help=".txt, .csv, .tsv, .json, .jsonl, or - for a pipe"
+        "--input", metavar="FILE", help=f"{', '.join(SUFFIXES)}, with .gz or not; or - for a pipe"
     )
-    parser.add_argument("--output", metavar="FILE", help=".csv or .jsonl")
+    add_table_arguments(parser)
+    parser.add_argument(
+        "--output", metavar="FILE", help=".csv, .tsv, .jsonl, .json or .txt; or - to print CSV"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
+    parser.add_argument("--resume", action="store_true", help="finish an interrupted --output")
+    parser.add_argument(
+        "--shard", type=shard, metavar="I/N", help="parse only the Ith of N blocks of rows, from 1"
+    )
     parser.add_argument(
         "--top-k", type=int, default=1, metavar="N", help="also give the runners-up"
+    )
+    parser.add_argument(
+        "--words", metavar="FILE", help="more words that steps may use, a word or name a line"
     )
     add_model_arguments(parser)
 
 
-def _read_questions(args: argparse.Namespace) -> Iterator[tuple[str, str]]:
-    """Ids and questions. Without ids, a question is known by its place, from 1."""
-    if args.input is None:
-        yield from ((str(place), text) for place, text in enumerate(args.questions, start=1))
-        return
-    for place, row in enumerate(read_rows(args.input, required=["question_text"]), start=1):
-        yield row.question_id or str(place), row.question_text or ""
-
-
-def _count_questions(args: argparse.Namespace) -> int | None:
-    """Reads a file through, so that a fault in it shows before any work. A pipe cannot be."""
-    if args.input is not None and (args.input == "-" or _is_stream(Path(args.input))):
-        return None
-    return sum(1 for _ in _read_questions(args))
-
-
-def _is_stream(path: Path) -> bool:
-    return path.exists() and not path.is_file() and not path.is_dir()
-
-
 def run(args: argparse.Namespace) -> int:
-    if bool(args.questions) == (args.input is not None):
-        raise InputError("give either questions or --input FILE")
-    if args.input and args.output and Path(args.input).resolve() == Path(args.output).resolve():
-        raise InputError(f"--output would replace the input, {args.input}; choose another file")
-    search_settings(args.search, args.top_k, args.beams)
-    total, questions, refused = _count_questions(args), _read_questions(args), 0
-    with contextlib.ExitStack() as stack:
-        make_writer = stack.enter_context(open_output(args.output, args.json))
+    _check_paths(args)
+    settings = search_settings(args.search, args.top_k, args.beams)
+    words = None if args.words is None else read_words(args.words)
+    with _exit_on_termination(), open_output(args.output, args.json, args.resume) as output:
+        questions = Questions(args)
+        output.describe_job(
+            ({} if questions.is_stream else {"input": questions.digest})
+            | {
+                "--shard": list(args.shard or (1, 1)),
+                "search or --top-k": repr(settings),
+                "--words": sorted(set(words or ())),
+                "--precision": args.precision,
+                "version of qdmr-jax": qdmr_jax.__version__,
+            }
+        )
+        # Only this loads JAX, which a mistake above should not wait for.
+        parser = qdmr_jax.Parser.load(args.model, level=args.level, precision=args.precision)
+        if args.output:
+            output.describe_job({"model": parser.fingerprint})
+        _parse(args, parser, words, questions, output)
+    return 1 if output.progress.refused else 0
 
-        from qdmr_jax import Parser  # loads JAX, which a mistake above should not wait for
 
-        parser = Parser.load(args.model, level=args.level, precision=args.precision)
-        write = make_writer(parser.decoder.result_type)
-        is_quiet = True if args.input is None else None  # None: a bar only on a terminal
-        bar = stack.enter_context(tqdm(total=total, unit="question", disable=is_quiet))
-        while window := list(itertools.islice(questions, _WINDOW)):
+def _parse(
+    args: argparse.Namespace,
+    parser: "qdmr_jax.Parser",
+    words: list[str] | None,
+    questions: Questions,
+    output: Output,
+) -> None:
+    waiting = iter(questions)
+    output.start(parser.result_type, waiting)
+    # Below float32 a result can depend on its batch, so a file's windows never depend on timing.
+    is_live = questions.is_stream and isinstance(output, StreamOutput)
+    windows = (ready_windows if is_live else full_windows)(waiting, parser.batch_size)
+    is_quiet = True if args.input is None else None  # None: a bar only on a terminal
+    done = output.progress.rows
+    with tqdm(total=questions.count, initial=done, unit="question", disable=is_quiet) as bar:
+        for window in windows:
             ids, texts = zip(*window, strict=True)
-            results = parser.parse_batch(
-                texts, args.search, args.top_k, beams=args.beams, progress=bar.update
+            found = parser.parse_batch(
+                texts, args.search, args.top_k, beams=args.beams, progress=bar.update, words=words
             )
+            pairs = zip(ids, found, strict=True)
+            results = [dataclasses.replace(result, question_id=key) for key, result in pairs]
             with bar.external_write_mode():
-                for question_id, result in zip(ids, results, strict=True):
-                    write(dataclasses.replace(result, question_id=question_id))
+                output.write(window, results)
+                for result in results:
                     if result.error:
-                        logger.warning("Refused question %r: %s", question_id, result.error)
-                        refused += 1
-    return 1 if refused else 0
+                        logger.warning("Refused question %r: %s", result.question_id, result.error)
+    if not output.progress.rows:
+        logger.warning("There were no questions to parse")
+    output.finish()
+
+
+def _check_paths(args: argparse.Namespace) -> None:
+    if args.input == args.words == "-":
+        raise InputError("only one file can come from standard input; name the other")
+    for role, path in (("input", args.input), ("list of words", args.words)):
+        if path and would_overwrite(args.output or "-", path):
+            raise InputError(
+                f"the output would replace the {role}, {display_name(path)}; choose another file"
+            )
+
+
+@contextlib.contextmanager
+def _exit_on_termination() -> Iterator[None]:
+    """A scheduler's SIGTERM then unwinds as Ctrl-C does, with the message about --resume."""
+    if threading.current_thread() is not threading.main_thread():  # no other may set a handler
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

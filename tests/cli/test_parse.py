@@ -1,10 +1,11 @@
+"""The parse command with a real model. test_parse_files.py covers its files."""
+
 import csv
 import io
 import json
 
 import pytest
 
-from qdmr_jax import Parser
 from qdmr_jax.cli.main import main
 
 GOATS, BROWN = "return goats", "return goats ;return #1 that are brown"
@@ -50,15 +51,6 @@ def test_a_refused_question_keeps_its_row_and_sets_the_status(parse, tmp_path):
     assert float(a["log_prob"]) < 0 < float(a["confidence"])
 
 
-def test_standard_input_streams_through_windows_in_order(parse, monkeypatch):
-    monkeypatch.setattr("qdmr_jax.cli.parse._WINDOW", 5)
-    text = "Show the goats.\nWhich goats are brown?\n" * 6
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
-    rows = map(json.loads, parse("--input", "-", "--json")[1].splitlines())
-    expected = [(str(place + 1), text) for place, text in enumerate([GOATS, BROWN] * 6)]
-    assert [(row["question_id"], row["decomposition"]) for row in rows] == expected
-
-
 @pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
 def test_the_output_can_be_scored(parse, tmp_path, name):
     gold, output, scores = tmp_path / "gold.csv", tmp_path / name, tmp_path / "metrics.json"
@@ -71,27 +63,11 @@ def test_the_output_can_be_scored(parse, tmp_path, name):
     assert json.loads(scores.read_text())["exact_match"] == 0.5
 
 
-def test_an_interrupted_run_leaves_the_old_output(parse, tmp_path, monkeypatch):
-    def interrupt(*_, **__):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(Parser, "parse_batch", interrupt)
-    (tmp_path / "out.csv").write_text("old")
-    assert parse("Show the goats.", "--output", tmp_path / "out.csv")[0] == 130
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
-
-
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ([], "either questions or --input"),
-        (["--input=missing.csv"], "missing.csv"),
-        (["--input=a.csv", "--output=a.csv"], "would replace the input"),
-        (["goats", "--output=out.xlsx"], ".csv or .jsonl"),
-        (["goats", "--beams=5"], "two numbers"),
         (["goats", "--top-k=9"], "widen the beams"),
         (["goats", "--model=nowhere"], "nowhere has no model.json"),
-        (["goats", "--colour"], "--colour"),
     ],
 )
 def test_a_mistake_gets_one_line_and_status_2(parse, arguments, cause, tmp_path, monkeypatch):

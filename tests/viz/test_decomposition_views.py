@@ -122,13 +122,13 @@ def test_graphviz_draws_text_as_it_was_typed(decomposition_of):
 
 def test_the_terminal_gets_no_controls(decomposition_of, capsys):
     result = decomposition_of(CONTROLS, MARKUP[-1], question=CONTROLS)
-    with open_output(None, as_json=False) as writer_for:
-        writer_for(type(result))(result)
+    with open_output(None, as_json=False) as output:
+        output.write([], [result])
     expected = f"{CONTROLS_SHOWN}\n  1. {CONTROLS_SHOWN}\n  2. {MARKUP[-1]}\n"
     assert capsys.readouterr().out == expected
 
-    with open_output(None, as_json=True) as writer_for:
-        writer_for(type(result))(result)
+    with open_output(None, as_json=True) as output:
+        output.write([], [result])
     line = capsys.readouterr().out
     assert CONTROLS_SHOWN in line and MARKUP[-1] in line
     assert json.loads(line) == result.to_dict()
