@@ -222,7 +222,7 @@ def _from_cells(fields: dict[str, Any]) -> dict[str, Any]:
     scores = {name: fields.get(name) for name in ("log_prob", "confidence")}
     fields = fields | {name: None if v in ("", None) else float(v) for name, v in scores.items()}
     if isinstance(omitted := fields.get("omitted"), str):
-        fields["omitted"] = tuple(filter(None, re.split("[,;] ", omitted)))
+        fields["omitted"] = tuple(filter(None, re.split("[,;]? ", omitted)))
     return fields | {"error": fields.get("error") or None}
 
 

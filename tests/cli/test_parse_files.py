@@ -76,6 +76,12 @@ def test_words_reach_the_parser_and_omitted_words_come_last(parse):
     assert row == ["1", "Who?", "return Who?", "-1.0", "0.5", "", "created_at New York"]
 
 
+def test_a_csv_row_gives_back_its_omitted_words(parse):
+    Path("words.txt").write_text("not\n1,000\n")
+    (row,) = csv.DictReader(parse("Who? --words words.txt --output -")[1].splitlines())
+    assert qdmr_jax.Decomposition.from_dict(row).omitted == ("not", "1,000")
+
+
 def test_flags_name_the_columns_and_the_encoding(parse):
     Path("in.csv").write_text("id,Ticket,Body\n1,x,Who is Zoë?\n", "cp1252")
     flags = "--id-column ticket --question-column body --encoding cp1252"
