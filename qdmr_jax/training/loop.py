@@ -8,14 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 import optax
 from jax.sharding import Mesh
 from ml_collections import ConfigDict
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-from qdmr_jax.errors import InputError
 from qdmr_jax.layers.params import Params
 from qdmr_jax.storage import checkpoints
 from qdmr_jax.storage.checkpoints import TrainState
@@ -23,8 +21,9 @@ from qdmr_jax.storage.progress import Progress
 from qdmr_jax.training.experiment import Experiment
 from qdmr_jax.training.mesh import join_rows, place_weights, to_host, weight_shardings
 from qdmr_jax.training.metrics_log import MetricsLog
-from qdmr_jax.training.optimizer import make_optimizer, make_update
+from qdmr_jax.training.optimizer import StepReport, learning_rates, make_optimizer, make_update
 from qdmr_jax.training.processes import is_lead, on_lead
+from qdmr_jax.training.saving import Saver, check_finite
 from qdmr_jax.training.stop_signals import Stopped, StopSignals
 from qdmr_jax.training.workdir import lock_workdir, record_run
 
@@ -40,6 +39,7 @@ def train(experiment: Experiment, config: ConfigDict, mesh: Mesh, workdir: Path)
     total_steps = options.max_steps or options.epochs * experiment.steps_per_epoch
     validate_every = config.eval.every or experiment.steps_per_epoch
     optimizer = make_optimizer(options, total_steps, experiment.is_pretrained)
+    rates_at = learning_rates(options, total_steps)
 
     with contextlib.ExitStack() as held:
         on_lead(lock_workdir, workdir, held)
@@ -58,17 +58,19 @@ def train(experiment: Experiment, config: ConfigDict, mesh: Mesh, workdir: Path)
 
         update = make_update(experiment.summed_loss, optimizer, options, state)
         signals = held.enter_context(StopSignals())
+        saver = held.enter_context(Saver(workdir))
         held.enter_context(logging_redirect_tqdm([logging.getLogger("qdmr_jax")]))
         bar = held.enter_context(_progress_bar(progress.step, total_steps))
         started = time.monotonic() - progress.elapsed_seconds
-        timed_from, timed_step, earlier_loss = time.monotonic(), progress.step, None
+        timed_from, timed_step, earlier_report = time.monotonic(), progress.step, None
 
         for rows in experiment.batches(progress.step, total_steps):
-            state, loss = update(state, frozen, join_rows(rows, mesh))
-            # Reading the loss a step late leaves the device with work while the host waits.
-            _check_finite(earlier_loss, "loss", progress.step)
-            step, earlier_loss = progress.step + 1, loss
-            progress.step, stop_signal = step, signals.received()
+            state, report = update(state, frozen, join_rows(rows, mesh))
+            # Reading the report a step late leaves the device with work while the host waits.
+            if earlier_report:
+                _checked(earlier_report, progress.step)
+            step, earlier_report = progress.step + 1, report
+            progress.step, stop_signal = step, signals.poll()
             validates = step % validate_every == 0 or step == total_steps
             saves = step % options.checkpoint_every == 0 or validates or stop_signal
             logs = step % options.log_every == 0 or validates
@@ -76,29 +78,33 @@ def train(experiment: Experiment, config: ConfigDict, mesh: Mesh, workdir: Path)
             if not (logs or saves):
                 continue
 
-            _check_finite(loss, "loss", step)
+            values = _checked(report, step) | rates_at(step)
             speed = (step - timed_step) * options.batch_size / (time.monotonic() - timed_from)
-            bar.set_postfix_str(f"loss {float(loss):.3f}, {speed:.1f} examples/s", refresh=False)
+            bar.set_postfix_str(f"loss {values['loss']:.3f}, {speed:.1f} examples/s", refresh=False)
+            on_lead(saver.wait if saves else saver.check)  # so the host holds one snapshot at most
             snapshot: Any = to_host(state) if saves else None
-            _check_finite(snapshot, "update", step)
+            if validates:
+                check_finite(snapshot.params, "update", step)
             scores = experiment.validate(snapshot.params) if validates else {}
             if scores:
                 progress.record_validation(scores, experiment.selection_metric)
             progress.elapsed_seconds = time.monotonic() - started
             if logs:
                 timing = {"elapsed_seconds": progress.elapsed_seconds, "examples_per_second": speed}
-                on_lead(log.write, step, {"loss": float(loss), **timing, **scores})
-            if saves:
-                on_lead(checkpoints.save, workdir, snapshot, progress)
-            del snapshot  # on a CPU it shares the state's memory, which the next step reuses
+                on_lead(log.write, step, values | timing | scores)
+            if saves and is_lead():
+                saver.start(snapshot, progress)
+            del snapshot
 
             if progress.is_out_of_patience(patience):
                 logger.info("Stopping early: the best checkpoint is step %d", progress.best_step)
                 break
             if saves and step < total_steps and (stop_signal := signals.received()):
+                on_lead(saver.wait)
                 logger.info("Saved step %d and stopped; the same command resumes", step)
                 raise Stopped(stop_signal)
             timed_from, timed_step = time.monotonic(), step
+        on_lead(saver.wait)
     return progress
 
 
@@ -123,12 +129,11 @@ def _start(
     return TrainState(params, initialise(params)), frozen, Progress()
 
 
-def _check_finite(values: Any, what: str, step: int) -> None:
-    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(values)):
-        raise InputError(
-            f"the {what} at step {step} is not finite, so it was not saved; "
-            "train with lower learning rates, in another --workdir"
-        )
+def _checked(report: StepReport, step: int) -> dict[str, float]:
+    values = dict(zip(report._fields, map(float, jax.device_get(report)), strict=True))
+    for name, value in values.items():
+        check_finite(value, name.replace("_", " "), step)
+    return values
 
 
 def _progress_bar(step: int, total_steps: int) -> tqdm:

@@ -43,11 +43,16 @@ def place_weights(tree: Any, mesh: Mesh, shard: bool) -> Any:
 
 
 def to_host(tree: Any) -> Any:
-    """Whole NumPy arrays, one at a time, so that no device has to hold them all."""
+    """Whole NumPy arrays, with memory of their own.
+
+    Split ones are gathered one at a time, so that no device has to hold them all.
+    """
+    # On a CPU a view shares the array's memory, which the next step is given to write in.
+    own = np.array if jax.default_backend() == "cpu" else np.asarray
 
     def fetch(leaf: jax.Array) -> np.ndarray:
         if leaf.is_fully_addressable or leaf.is_fully_replicated:
-            return np.asarray(leaf)
+            return own(leaf)
         return multihost_utils.process_allgather(leaf, tiled=True)
 
     return jax.tree.map(fetch, tree)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,11 @@ from qdmr_jax.layers.params import Params
 from qdmr_jax.storage.checkpoints import TrainState
 
 
+class StepReport(NamedTuple):
+    loss: Array
+    gradient_norm: Array  # before clipping
+
+
 def rate_schedule(kind: str, total_steps: int, warmup_fraction: float) -> optax.Schedule:
     """Rises to 1 in a straight line, and falls. No step of the run has a rate of 0."""
     warmup = int(total_steps * warmup_fraction)
@@ -24,6 +29,13 @@ def rate_schedule(kind: str, total_steps: int, warmup_fraction: float) -> optax.
         "inverse_sqrt": lambda since_peak: (1 + since_peak / (warmup + 1)) ** -0.5,
     }
     return optax.join_schedules([rise, falls[kind]], [warmup])
+
+
+def learning_rates(options: ConfigDict, total_steps: int) -> Callable[[int], dict[str, float]]:
+    """The rates that a step used, by their config keys. The first step is 1."""
+    schedule = jax.jit(rate_schedule(options.schedule, total_steps, options.warmup_fraction))
+    keys = [key for key in ("learning_rate", "backbone_learning_rate") if key in options]
+    return lambda step: {key: options[key] * float(schedule(step - 1)) for key in keys}
 
 
 def make_optimizer(
@@ -66,10 +78,10 @@ def make_update(
     optimizer: optax.GradientTransformation,
     options: ConfigDict,
     like: TrainState,
-) -> Callable[[TrainState, Params, Any], tuple[TrainState, Array]]:
-    """Returns `update(state, frozen, batch) -> (state, loss)`, which consumes the old state."""
+) -> Callable[[TrainState, Params, Any], tuple[TrainState, StepReport]]:
+    """Returns `update(state, frozen, batch) -> (state, report)`, which consumes the old state."""
 
-    def update(state: TrainState, frozen: Params, batch: Any) -> tuple[TrainState, Array]:
+    def update(state: TrainState, frozen: Params, batch: Any) -> tuple[TrainState, StepReport]:
         def share_of_loss(params: Params, rows: Any) -> Array:
             return summed_loss(params | frozen, rows) / options.batch_size
 
@@ -77,7 +89,7 @@ def make_update(
         loss, gradients = _accumulate(evaluate, batch, options.microbatches)
         updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
         params: Any = optax.apply_updates(state.params, updates)
-        return TrainState(params, optimizer_state), loss
+        return TrainState(params, optimizer_state), StepReport(loss, optax.tree.norm(gradients))
 
     return Program(
         update,

@@ -84,6 +84,28 @@ def test_loading_a_sound_checkpoint_is_silent(calm_toy, caplog):
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
 
+def test_a_chosen_step_is_loaded_with_no_scores_but_its_own(tmp_path):
+    train_toy(tmp_path, scores=[0.5, 0.1, 0.2])
+    params, chosen = read_best(tmp_path, 8)
+    assert chosen == {"step": 8, "validation": {}}
+    assert params["kernel"].tobytes() == final_bits(tmp_path, 8)[1][0]
+    assert read_best(tmp_path, 4)[1]["validation"]["logical_form_em"] == 0.5
+
+
+def test_a_chosen_step_that_is_gone_or_damaged_is_refused(workdir):
+    with pytest.raises(InputError, match=r"no checkpoint of step 4; choose from 8, 12$"):
+        read_best(workdir, 4)
+    truncate(workdir / "checkpoints" / "8")
+    with pytest.raises(InputError, match="8 is damaged in its params; restore it"):
+        read_best(workdir, 8)
+
+
+def test_a_checkpoint_that_was_half_removed_goes_at_the_next_save(workdir):
+    (workdir / "checkpoints" / "4" / "params").mkdir(parents=True)
+    train_toy(workdir, {"train.max_steps": 13})
+    assert saved_steps(workdir) == [12, 13]
+
+
 def test_a_half_written_checkpoint_is_cleared_away(workdir):
     checkpoints = workdir / "checkpoints"
     (checkpoints / "12").rename(checkpoints / "12.orbax-checkpoint-tmp")

@@ -1,15 +1,20 @@
 import json
+import logging
 import signal
 import struct
+import sys
+import threading
 
 import numpy as np
 import pytest
 from tensorboardX.proto.event_pb2 import Event, SessionLog
-from training.toy import contents, final_bits, losses, train_toy
+from training.toy import ToyTask, contents, final_bits, losses, train_toy
 
 from qdmr_jax.errors import InputError
+from qdmr_jax.storage import checkpoint_writer
 from qdmr_jax.storage.checkpoints import read_best
-from qdmr_jax.storage.progress import newest_progress, saved_steps
+from qdmr_jax.storage.progress import newest_progress, read_progress, saved_steps
+from qdmr_jax.training.config_loading import load_config
 from qdmr_jax.training.metrics_log import read_metrics
 from qdmr_jax.training.optimizer import rate_schedule
 from qdmr_jax.training.stop_signals import Stopped
@@ -62,6 +67,52 @@ def test_the_schedule_is_a_slanted_triangle():
     rates = rate_schedule("linear", 10, 0.2)(np.arange(10))
     np.testing.assert_allclose(rates, [1 / 3, 2 / 3, *np.arange(8, 0, -1) / 8], rtol=1e-6)
     assert rate_schedule("linear", 1, 0.06)(0) == 1
+
+
+def test_the_log_has_each_steps_rates_and_its_gradient_norm_before_clipping(tmp_path):
+    rates = {"train.learning_rate": 0.01, "train.backbone_learning_rate": 0.001}
+    train_toy(tmp_path, rates | {"train.max_steps": 4, "train.warmup_fraction": 0.25})
+    lines, shares = read_metrics(tmp_path), np.array([1 / 2, 1, 2 / 3, 1 / 3])
+    for key, peak in rates.items():
+        logged = [line[key.removeprefix("train.")] for line in lines]
+        np.testing.assert_allclose(logged, peak * shares, rtol=1e-6)
+    kernel, batch = ToyTask().initial_params()[0]["kernel"], next(ToyTask().batches(0, 1))
+    gradient = 2 * batch.T @ (batch @ kernel - batch) / 64 / load_config("tiny").train.batch_size
+    assert lines[0]["gradient_norm"] == pytest.approx(np.linalg.norm(gradient), rel=1e-5)
+
+
+def test_steps_go_on_during_a_save_and_do_not_change_it(tmp_path, calm_toy, monkeypatch):
+    save, moved_on, waits = checkpoint_writer.save, threading.Event(), []
+
+    def late_save(workdir, state, progress):
+        if progress.step == 8:
+            waits.append(moved_on.wait(timeout=20))
+        save(workdir, state, progress)
+
+    monkeypatch.setattr(checkpoint_writer, "save", late_save)
+    train_toy(tmp_path, tamper=lambda step, _: step == 12 and moved_on.set())
+    assert waits == [True]
+    assert final_bits(tmp_path, 8) == final_bits(calm_toy, 8)
+    assert read_progress(tmp_path, 8).step == 8
+
+
+def test_a_failed_save_ends_the_run_before_the_next(tmp_path):
+    def block_the_folder(step, _):
+        if step == 1:
+            (tmp_path / "checkpoints").touch()
+
+    with pytest.raises(InputError, match="cannot save step 4 in"):
+        train_toy(tmp_path, tamper=block_the_folder)
+    assert losses(tmp_path)[-1][0] < 8
+
+
+def test_saving_leaves_the_process_as_it_was(tmp_path):
+    def state():
+        return sys.unraisablehook, list(logging.getLogger("absl").filters)
+
+    before = state()
+    train_toy(tmp_path, {"train.max_steps": 1})
+    assert state() == before
 
 
 def test_epochs_set_the_length_when_max_steps_does_not(tmp_path):

@@ -66,9 +66,9 @@ def losses(workdir):
     return [(line["step"], line["loss"]) for line in read_metrics(workdir)]
 
 
-def final_bits(workdir):
-    """The newest checkpoint's weights and Adam's state."""
-    step = saved_steps(workdir)[-1]
+def final_bits(workdir, step=None):
+    """The weights and Adam's state in a checkpoint, by default the newest."""
+    step = step or saved_steps(workdir)[-1]
     trees = [checkpoints._read_item(workdir, step, name) for name in ("params", "optimizer")]
     return step, [leaf.tobytes() for leaf in jax.tree.leaves(trees)]
 
