@@ -7,11 +7,10 @@ from qdmr_jax.backbones.pretrained import Backbone
 from qdmr_jax.backbones.tokenizer import learn_tokenizer
 from qdmr_jax.models.bart_seq2seq.config import BaselineConfig
 from qdmr_jax.models.bart_seq2seq.family import BaselineModel
-from qdmr_jax.models.bart_seq2seq.symbols import TextCodec
-from qdmr_jax.models.transition.params import initial_params
 from qdmr_jax.models.transition.searcher import Outcome, Path
 from qdmr_jax.models.transition.symbols import END, FIRST_TOKEN
 from qdmr_jax.tasks.qdmr.graph import Graph
+from qdmr_jax.training.config_loading import load_config
 
 QUESTION = "Où sont the red cubes?"
 TEXT = "return cubes ;return #1 that are red ;return où sont #2"
@@ -35,7 +34,7 @@ def pair(tmp_path_factory):
     reference.save_pretrained(folder := tmp_path_factory.mktemp("bart"))
     backbone = Backbone(str(folder))
     config = BaselineConfig(backbone.config())
-    params = initial_params(config, backbone, TextCodec(tokenizer), seed=0)
+    params = model.initial_params(load_config("tiny:bart"))
     return reference.eval(), BaselineModel(config, backbone, tokenizer, None, params=params)
 
 

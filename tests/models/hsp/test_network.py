@@ -18,7 +18,7 @@ EXAMPLE = ("Who owns Zed Yak Zed", "who owns zed # goats", "# ns:owner #", "?x n
 OTHER = ("goats who", "goats # yak", "ns:owner", "?x")
 CONFIG = HspConfig(KINDS[1:], len(WORDS), 12, 1, 2, 16, word_width=6, pos_width=2, copy=True)
 APPLY = jax.jit(Hsp(CONFIG).apply)
-VOCABULARY = HspModel(CONFIG, WORDS).vocabulary()
+VOCABULARY = HspModel(CONFIG, WORDS).vocabulary
 
 
 def batch_of(*examples):
