@@ -274,3 +274,15 @@ def test_a_forked_worker_gets_an_error_and_does_not_hang(tiny_parser):
         answer = pool.apply_async(tiny_parser.parse, [QUESTIONS[0]])
         with pytest.raises(RuntimeError, match="spawn"):
             answer.get(timeout=60)
+
+
+def test_a_lost_constraint_is_named_and_lowers_the_confidence(tiny_parser):
+    scored = tiny_parser.score("Which goats were brown last year?", "goats ;#1 that are brown")
+    assert scored.omitted == ("last", "year") and "omitted: last, year" in scored.pretty()
+    assert scored.confidence < math.exp(scored.log_prob)
+    assert tiny_parser.parse("Which goats are brown?").omitted == ()
+
+
+def test_text_that_is_not_english_gets_a_warning_and_a_low_confidence(tiny_parser, caplog):
+    result = tiny_parser.parse("哪些山羊是棕色的")
+    assert result.confidence <= 0.01 * math.exp(result.log_prob) and "English" in caplog.text

@@ -1,7 +1,6 @@
 """What a model family gives for parsing."""
 
 import abc
-import math
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar
@@ -10,6 +9,8 @@ from qdmr_jax.errors import InputError
 from qdmr_jax.limits import MAX_QUESTION_CHARACTERS
 from qdmr_jax.outputs import Decomposition, Step
 from qdmr_jax.search.settings import Settings, check_top_k
+from qdmr_jax.tasks.qdmr.calibration import Calibration
+from qdmr_jax.tasks.qdmr.faithfulness import omitted_words
 from qdmr_jax.tasks.qdmr.graph import Graph, references
 from qdmr_jax.tasks.qdmr.operators import operator_of
 
@@ -42,12 +43,13 @@ def graph_result(question: str, text: str, log_prob: float) -> Decomposition:
         graph = Graph.from_text(text)
     except InputError as error:
         return Decomposition._refused(question, f"the model wrote no valid graph: {error}")
-    share = log_prob / len(graph.steps)
+    share, omitted = log_prob / len(graph.steps), omitted_words(question, graph.steps)
     return Decomposition(
         question_text=question,
         decomposition=str(graph),
         log_prob=log_prob,
-        confidence=math.exp(log_prob),
+        confidence=Calibration().confidence(log_prob, bool(omitted)),
+        omitted=omitted,
         steps=tuple(Step(step, references(step), operator_of(step), share) for step in graph.steps),
     )
 

@@ -43,6 +43,7 @@ class Bounds(NamedTuple):
     floor: Float[Array, " questions"]  # the lowest score of interest; +inf skips the question
     margin: Float[Array, " questions"]  # how far to trail the `wanted`-th best; inf is exact
     symbols: Int[Array, " questions"]
+    kept: Int[Array, " questions"]  # at least `wanted`: those past it are read too, if found
 
 
 class Hypotheses(NamedTuple):
@@ -179,7 +180,7 @@ def _prune(beams: Beams, bounds: Bounds, sizes: Sizes) -> Beams:
         bounds.floor,
         closed.score[:, -1:],
         kth_best(sizes.outer, closed),
-        kth_best(bounds.wanted, beams.finished, ending),
+        kth_best(bounds.kept, beams.finished, ending),
         kth_best(bounds.wanted, beams.finished, closed, beams.open) - bounds.margin,
     )
     alive = beams.open.keep(beams.open.score >= functools.reduce(jnp.maximum, thresholds))

@@ -15,11 +15,22 @@ class Settings:
     top_k: int = 1
     is_nested: bool = True  # if not, K1 is the width of one beam over the whole graph
     single_beam: int | None = None  # for a model with one beam; if None, its paper's width
+    may_rerank: bool = False  # if the model has a reranker
+    pool: int = 0  # finished graphs to keep for the reranker, though the margin may leave fewer
+
+    @property
+    def kept(self) -> int:
+        return max(self.top_k, self.pool)
+
+    def for_reranking(self, margin: float) -> "Settings":
+        return dataclasses.replace(self, margin=margin, pool=self.outer)
 
 
 SEARCHES = {
     "greedy": Settings(1, 1, single_beam=1),
-    "fast": Settings(5, 5, margin=1.5),  # tuned on held-out rows; see docs/results.md
+    "fast": Settings(
+        5, 5, margin=1.5, may_rerank=True
+    ),  # tuned on held-out rows; see docs/results.md
     "paper": Settings(5, 5),
     "flat": Settings(5, 5, is_nested=False),
 }

@@ -37,7 +37,7 @@ def compiled_search(model, bounds, sizes):
 
 def run(model, sizes, wanted, floor=-math.inf, margin=math.inf):
     values = (wanted, floor, margin, sizes.symbols)
-    bounds = Bounds(*(np.broadcast_to(value, len(model)) for value in values))
+    bounds = Bounds(*(np.broadcast_to(value, len(model)) for value in (*values, values[0])))
     return jax.device_get(compiled_search(model, bounds, sizes))
 
 

@@ -87,6 +87,8 @@ class HspModel(ModelFamily):
     @classmethod
     def untrained(cls, config: ConfigDict, examples: Sequence[CwqExample]) -> Self:
         options = config.model
+        if options.glove and (glove := config.data.glove) and not Path(glove).expanduser().exists():
+            raise InputError(f"cannot read {glove}, which does not exist; mend data.glove")
         words = count_vocabulary(
             english=(text for example in examples for text in (example.question, example.dr)),
             formal=(text for example in examples for text in (example.sr, example.lf)),

@@ -48,7 +48,7 @@ class TransitionDecoder(Decoder):
     ) -> None:
         self.network, self.params = network, params
         self.codec, self.vocabulary, self.result = readout.codec, vocabulary, readout.result
-        self._uses_reference = uses_reference
+        self._readout, self._uses_reference = readout, uses_reference
         searcher = ReferenceSearcher if uses_reference else Searcher
         self.pool = DevicePool(functools.partial(searcher, network, params))
         questions = batch_shape(search_settings("fast")).questions
@@ -87,7 +87,9 @@ class TransitionDecoder(Decoder):
         return explain(self, question, settings, gold)
 
     def search_one(self, request: Request, settings: Settings) -> Outcome:
-        return self.pool.copies[0].search_one(request, settings)
+        settings = self._readout.settings_for(settings)
+        outcome = self.pool.copies[0].search_one(request, settings)
+        return self._readout.ranked(request.question, outcome, settings)
 
     def search_many(
         self, requests: Sequence[Request], settings: Settings, shape: Shape | None = None
@@ -95,11 +97,14 @@ class TransitionDecoder(Decoder):
         """Each request's index and outcome, in any order."""
         if len(requests) <= _FEW_QUESTIONS or self._uses_reference:
             return enumerate(self.search_one(request, settings) for request in requests)
-        shape = shape or batch_shape(settings)
+        shape, settings = shape or batch_shape(settings), self._readout.settings_for(settings)
         lengths = [len(request.tokens) for request in requests]
         groups = group_by_length(lengths, shape.questions, shape.rows, shape.width)
         search = functools.partial(Searcher.search, settings=settings, shape=shape)
-        return self.pool.map(search, requests, groups)
+        return (
+            (index, self._readout.ranked(requests[index].question, outcome, settings))
+            for index, outcome in self.pool.map(search, requests, groups)
+        )
 
     def warm_up(self, settings: Settings) -> None:
         request = self.request("warm up", Graph(("warm",)), may_continue=False)
@@ -110,7 +115,9 @@ class TransitionDecoder(Decoder):
                 searcher.search([[request]], settings, shape)
 
     def trace(self, request: Request, settings: Settings) -> tuple[Outcome, Tree]:
-        return self.pool.copies[0].trace(request, settings)
+        settings = self._readout.settings_for(settings)
+        outcome, tree = self.pool.copies[0].trace(request, settings)
+        return self._readout.ranked(request.question, outcome, settings), tree
 
     def inspect(self, question: str, graph: Graph) -> Inspection:
         tokens, symbols = self.codec.encode_question(question), self.codec.encode_graph(graph)

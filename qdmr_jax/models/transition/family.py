@@ -35,6 +35,7 @@ from qdmr_jax.options import NOT_NEGATIVE, POSITIVE, Option, Options, one_of
 from qdmr_jax.tasks.qdmr.calibration import Calibration
 from qdmr_jax.tasks.qdmr.example import Example
 from qdmr_jax.tasks.qdmr.lexicon import constant_lexicon
+from qdmr_jax.tasks.qdmr.reranker import Reranker
 from qdmr_jax.tasks.qdmr.task import QdmrTask
 
 logger = logging.getLogger(__name__)
@@ -66,6 +67,7 @@ class TransitionModel(ModelFamily):
     tokenizer: Tokenizer
     lexicon: tuple[str, ...] | None  # None for the full vocabulary
     uses_reference: bool = False  # its equations were edited, so it needs the slow search
+    reranker: Reranker | None = None
 
     @functools.cached_property
     def codec(self) -> Codec:
@@ -165,9 +167,8 @@ class TransitionModel(ModelFamily):
             if "/lora_" not in path
         )
         config = dataclasses.replace(self.config, lora_rank=0, dropout=0.0, dtype=dtype)
-        readout = Readout(
-            self.codec, Calibration.from_scores(self.provenance.get("validation", {}))
-        )
+        calibration = Calibration.from_scores(self.provenance.get("validation", {}))
+        readout = Readout(self.codec, calibration, self.reranker)
         return self.DECODER(
             self.NETWORK(config), params, self.vocabulary, readout, self.uses_reference
         )
@@ -180,7 +181,10 @@ class TransitionModel(ModelFamily):
         has_own = backbone is None or (folder / TOKENIZER).exists()
         tokenizer = read_tokenizer(folder / TOKENIZER if has_own else backbone.file(TOKENIZER))
         uses_reference = description.get("uses_reference", False)
-        return cls(config, backbone, tokenizer, lexicon and tuple(lexicon), uses_reference)
+        reranker = Reranker(**stored) if (stored := description.get("reranker")) else None
+        return cls(
+            config, backbone, tokenizer, lexicon and tuple(lexicon), uses_reference, reranker
+        )
 
     def store_own_parts(self, folder: Path, standalone: bool) -> dict[str, Any]:
         if standalone or self.backbone is None:
@@ -191,4 +195,5 @@ class TransitionModel(ModelFamily):
             "backbone": backbone,
             "lexicon": self.lexicon,
             "uses_reference": self.uses_reference,
+            "reranker": self.reranker and dataclasses.asdict(self.reranker),
         }

@@ -2,23 +2,44 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 
 from qdmr_jax.errors import InputError
 from qdmr_jax.models.transition.searcher import Outcome, Path
 from qdmr_jax.models.transition.symbols import Codec
 from qdmr_jax.outputs import Decomposition, Step
+from qdmr_jax.search.settings import Settings
 from qdmr_jax.tasks.qdmr.calibration import Calibration
+from qdmr_jax.tasks.qdmr.faithfulness import looks_english, omitted_words
 from qdmr_jax.tasks.qdmr.graph import references
 from qdmr_jax.tasks.qdmr.operators import operator_of
+from qdmr_jax.tasks.qdmr.reranker import Reranker
 
 logger = logging.getLogger(__name__)
+
+_NOT_ENGLISH = 0.01  # a factor on the confidence, which was fitted on English alone
 
 
 @dataclasses.dataclass(frozen=True)
 class Readout:
     codec: Codec
     calibration: Calibration
+    reranker: Reranker | None = None
+
+    def settings_for(self, settings: Settings) -> Settings:
+        """A reranker needs a wider search."""
+        if self.reranker and settings.may_rerank and settings.outer > 1:
+            return settings.for_reranking(self.reranker.margin)
+        return settings
+
+    def ranked(self, question: str, outcome: Outcome, settings: Settings) -> Outcome:
+        """With its paths in the reranker's order, if these settings are from `settings_for`."""
+        if not (self.reranker and settings.pool and len(paths := outcome.paths) > 1):
+            return outcome
+        graphs = [self.codec.decode_graph(path.symbols) for path in paths]
+        order = self.reranker.order(question, graphs, [path.scores[-1] for path in paths])
+        return outcome._replace(paths=[paths[at] for at in order[: settings.top_k]])
 
     def result(self, question: str, outcome: Outcome) -> Decomposition:
         if outcome.out_of_slots:
@@ -34,28 +55,38 @@ class Readout:
             logger.warning(
                 "The search hit its length limit on %r; it may have missed a graph", question
             )
+        if not (is_english := looks_english(question)):
+            logger.warning("%r does not look like English, so its parse is unreliable", question)
+        read = functools.partial(self._decomposition, question, is_english)
         # The full vocabulary can spell a step of blanks, and the baseline can write anything.
         others = []
         for path in paths[1:]:
             with contextlib.suppress(InputError):
-                others.append(self._decomposition(question, path))
+                others.append(read(path))
         try:
-            return self._decomposition(question, paths[0], tuple(others))
+            return read(paths[0], tuple(others))
         except InputError as error:
             return Decomposition._refused(question, f"the model wrote no valid graph: {error}")
 
     def _decomposition(
-        self, question: str, path: Path, alternatives: tuple[Decomposition, ...] = ()
+        self,
+        question: str,
+        is_english: bool,
+        path: Path,
+        alternatives: tuple[Decomposition, ...] = (),
     ) -> Decomposition:
         graph = self.codec.decode_graph(path.symbols)
         totals = [
             score for symbol, score in zip(*path, strict=True) if self.codec.closes_step(symbol)
         ]
+        omitted = omitted_words(question, graph.steps)
+        confidence = self.calibration.confidence(totals[-1], bool(omitted))
         return Decomposition(
             question_text=question,
             decomposition=str(graph),
             log_prob=totals[-1],
-            confidence=self.calibration.confidence(totals[-1]),
+            confidence=confidence * (1 if is_english else _NOT_ENGLISH),
+            omitted=omitted,
             steps=tuple(
                 Step(text, references(text), operator_of(text), after - before)
                 for text, before, after in zip(graph.steps, [0.0, *totals], totals, strict=False)

@@ -124,7 +124,11 @@ class Searcher:
         symbols: Any = np.zeros(shape.questions, np.int32)
         symbols[: len(batch.requests)] = [request.symbol_limit for request in batch.requests]
         bounds = Bounds(
-            np.full_like(symbols, settings.top_k), floor, np.full_like(floor, margin), symbols
+            np.full_like(symbols, settings.top_k),
+            floor,
+            np.full_like(floor, margin),
+            symbols,
+            np.full_like(symbols, settings.kept),
         )
         widths, limits = (settings.inner, settings.outer), (MAX_GRAPH_TOKENS, MAX_STEPS)
         sizes = Sizes(*widths, shape.slots, shape.chunk, *limits, settings.is_nested)
@@ -171,7 +175,7 @@ def _read_paths(ended: Hypotheses, index: int, tree: Tree, request: Request) -> 
 def _read_outcome(result: Result, index: int, request: Request, settings: Settings) -> Outcome:
     if not result.is_done[index]:
         return Outcome([], hit_limit=True, out_of_slots=True)
-    paths = list(_read_paths(result.finished, index, result.tree, request))[: settings.top_k]
+    paths = list(_read_paths(result.finished, index, result.tree, request))[: settings.kept]
     hit_limit = result.cut_score[index] > result.finished.score[index, settings.top_k - 1]
     last_resort = next(_read_paths(result.best_ending, index, result.tree, request), None)
     return Outcome(paths, bool(hit_limit), out_of_slots=False, last_resort=last_resort)

@@ -72,15 +72,16 @@ class QdmrTask(Task):
         self._caveat = "" if is_comparable else caveat
 
     def judge(self, result: Any, example: Example) -> list[float]:
-        """The metrics, and then the log-probability, which is -inf if the question was refused."""
+        """The metrics, whether it omits a word, and its log-probability: -inf if it was refused."""
         return [
             float(metrics.exact_match(str(result), str(example.graph))),
             float(metrics.logical_form_em(str(result), str(example.graph), example.question)),
+            float(bool(result.omitted)),
             -math.inf if result.log_prob is None else result.log_prob,
         ]
 
     def summarise(self, judged: np.ndarray) -> dict[str, Any]:
-        verdicts, log_probs, weights = judged[:, :-1], judged[:, -1], self.weights
+        verdicts, (omits, log_probs), weights = judged[:, :-2], judged[:, -2:].T, self.weights
         lengths = np.array([len(example.graph.steps) for example in self.validation])
 
         def means(rows: np.ndarray) -> dict[str, float]:
@@ -97,5 +98,6 @@ class QdmrTask(Task):
         parsed = np.isfinite(log_probs)
         if parsed.sum() >= MIN_ROWS:
             is_right = verdicts[parsed, _METRICS.index(self.selection_metric)]
-            scores |= Calibration.fit(log_probs[parsed], is_right, weights[parsed]).to_scores()
+            fitted = Calibration.fit(log_probs[parsed], is_right, weights[parsed], omits[parsed])
+            scores |= fitted.to_scores()
         return {**scores, "by_steps": by_steps}

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 from teacher_forcing import teacher_forced
@@ -34,8 +36,9 @@ def pair(tmp_path_factory):
     reference.save_pretrained(folder := tmp_path_factory.mktemp("bart"))
     backbone = Backbone(str(folder))
     config = BaselineConfig(backbone.config())
+    model = BaselineModel(config, backbone, tokenizer, None)
     params = model.initial_params(load_config("tiny:bart"))
-    return reference.eval(), BaselineModel(config, backbone, tokenizer, None, params=params)
+    return reference.eval(), dataclasses.replace(model, params=params)
 
 
 def test_it_scores_breaks_text_as_pytorchs_bart_does(pair):

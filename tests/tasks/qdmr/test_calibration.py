@@ -27,7 +27,9 @@ def test_a_fit_finds_the_line_behind_the_rows_that_have_weight():
     counts = np.arange(len(chance)) % 2
     is_right = counts * (random.random(len(chance)) < chance)
     fitted = Calibration.fit(np.log(probability), is_right, counts)
-    assert fitted == pytest.approx((0.5, 1), abs=0.05)
+    found = [fitted.confidence(math.log(value)) for value in probability[:200]]
+    assert found == pytest.approx(chance[:200], abs=0.015)
+    assert fitted.confidence(-1, omits=True) < fitted.confidence(-1) - 0.1
 
 
 @pytest.mark.parametrize(
