@@ -3,11 +3,12 @@
 import functools
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from qdmr_jax.errors import InputError
+from qdmr_jax.io.frames import questions_in
 from qdmr_jax.layers.compilation import keep_compiled_programs
 from qdmr_jax.layers.matmul import operand_type
 from qdmr_jax.models.base import ModelFamily
@@ -21,7 +22,6 @@ logger = logging.getLogger(__name__)
 
 Steps = str | Sequence[str | Step] | Decomposition
 
-_TABLE_MARKS = ("columns", "column_names")  # of pandas, Polars, Arrow and datasets
 _first_process = functools.cache(os.getpid)  # a forked child inherits its parent's answer
 
 
@@ -144,15 +144,16 @@ class Parser:
     ) -> list[Decomposition]:
         """A result for each question, in order. A refused question's has `error` set.
 
+        Of a table, such as a data frame, it parses the question column.
         `progress` is called once for each question that is done.
         """
         settings = search_settings(search, top_k, beams)
-        return self._with_words(words).parse_all(
-            _listed(questions, "questions"), settings, progress
-        )
+        return self._with_words(words).parse_all(questions_in(questions), settings, progress)
 
     def _with_words(self, words: Iterable[str] | None) -> Decoder:
-        listed = [] if words is None else _listed(words, "words")
+        if isinstance(words, str):
+            raise TypeError("give the words as a list, not as one text")
+        listed = [] if words is None else list(words)
         distinct = {part for word in listed for part in tidy(word, "word").split()}
         return self.decoder.with_words(tuple(sorted(distinct))) if distinct else self.decoder
 
@@ -165,18 +166,6 @@ def _reload(source: _Source, weights: str) -> Decoder:
         name = source.path or "the shipped model"
         raise InputError(f"{name} has changed since this Parser was pickled; load it again")
     return parser.decoder
-
-
-def _listed(texts: Iterable[str], what: str) -> list[str]:
-    """Refuses what would be iterated as something else: as letters, or as column names."""
-    if isinstance(texts, str | bytes):
-        raise TypeError(f"give the {what} as a list, not as one text")
-    if isinstance(texts, Mapping) or any(hasattr(type(texts), name) for name in _TABLE_MARKS):
-        raise TypeError(
-            f"give the {what} as a list, not as a {type(texts).__name__}; "
-            "pass one column, as in table['question']"
-        )
-    return list(texts)
 
 
 def _checked(question: str) -> str:

@@ -244,16 +244,6 @@ def test_extra_words_can_be_written(tiny_parser):
             tiny_parser.parse(question, words=words)
 
 
-class Table(list):
-    columns = ("question",)
-
-
-@pytest.mark.parametrize("questions", ["Who?", {"question": ["Who?"]}, Table(["question"])])
-def test_what_is_not_a_list_of_questions_is_refused(tiny_parser, questions):
-    with pytest.raises(TypeError, match="as a list"):
-        tiny_parser.parse_batch(questions)
-
-
 def test_a_level_beside_a_model_is_not_ignored_in_silence(tiny_workdir, caplog):
     qdmr_jax.Parser.load(tiny_workdir, level="high")
     assert "no effect" in caplog.text
@@ -286,3 +276,12 @@ def test_a_lost_constraint_is_named_and_lowers_the_confidence(tiny_parser):
 def test_text_that_is_not_english_gets_a_warning_and_a_low_confidence(tiny_parser, caplog):
     result = tiny_parser.parse("哪些山羊是棕色的")
     assert result.confidence <= 0.01 * math.exp(result.log_prob) and "English" in caplog.text
+
+
+def test_a_tables_questions_are_parsed_and_not_its_column_names(tiny_parser):
+    table = {"id": [1], "question": QUESTIONS[:1]}
+    assert tiny_parser.parse_batch(table) == tiny_parser.parse_batch(QUESTIONS[:1])
+    with pytest.raises(TypeError, match="takes a list"):
+        tiny_parser.parse_batch("Who?")
+    with pytest.raises(TypeError, match="as a list"):
+        tiny_parser.parse("Who?", words="goats")
