@@ -7,3 +7,4 @@ MAX_GRAPH_TOKENS = 256  # 118
 MAX_STEPS = 48  # 21
 MAX_BEAM = 16
 MAX_EXTRA_WORDS = 1000
+MAX_LAYERS = 256  # of a stored model, whose description may be a stranger's

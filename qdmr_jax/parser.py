@@ -60,7 +60,7 @@ class Parser:
         level: str | None = None,
         precision: str = "auto",
     ) -> Self:
-        """Opens a model folder or a workdir; with no path, the shipped model of that level.
+        """Opens a model folder, a workdir, or "org/name" on the Hub; by default, a shipped model.
 
         `level` is "low", the default, or "high". `precision` is the type of the matrix products'
         operands: "float32", "bfloat16" or "auto".
@@ -69,7 +69,7 @@ class Parser:
             logger.warning("The level chooses a shipped model, so it has no effect on %s", path)
         keep_compiled_programs()
         level = "low" if level is None else level
-        parser = cls(load_model(shipped_model(level) if path is None else Path(path)), precision)
+        parser = cls(load_model(shipped_model(level) if path is None else path), precision)
         if path is not None and Path(path).exists():
             path = Path(path).resolve()
         parser._source = _Source(None if path is None else str(path), level, precision)

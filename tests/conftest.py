@@ -43,6 +43,15 @@ def bart_base():
     return backbone
 
 
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    """A Hub on loopback, in place of the real one."""
+    from mock_hub import serving
+
+    with serving(monkeypatch, tmp_path / "hub-cache") as mock:
+        yield mock
+
+
 @pytest.fixture(scope="session")
 def common_folder(tmp_path_factory):
     """One folder for all of this run's workers."""

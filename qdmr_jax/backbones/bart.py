@@ -20,6 +20,7 @@ from qdmr_jax.layers.attention import (
 )
 from qdmr_jax.layers.dense import Dense, normal_init
 from qdmr_jax.layers.dropout import Dropout
+from qdmr_jax.limits import MAX_LAYERS
 
 _POSITION_OFFSET = 2  # BART's position table starts with two unused rows
 
@@ -38,6 +39,20 @@ class BartConfig:
     decoder_ffn_dim: int
     max_position_embeddings: int = 1024
     scale_embedding: bool = False
+
+    def __post_init__(self) -> None:
+        for name, size in vars(self).items():
+            if name != "scale_embedding" and not (isinstance(size, int) and size >= 0):
+                raise ValueError(f"{name} is {size!r}, not a whole number")
+        if max(self.encoder_layers, self.decoder_layers) > MAX_LAYERS:
+            raise ValueError(f"it has more than {MAX_LAYERS} layers")
+        for heads in (self.encoder_attention_heads, self.decoder_attention_heads):
+            if not heads or self.d_model % heads:
+                raise ValueError(f"a width of {self.d_model} cannot have {heads} heads")
+
+    @property
+    def position_rows(self) -> int:
+        return self.max_position_embeddings + _POSITION_OFFSET
 
 
 class BartSettings(LayerConfig, Protocol):
@@ -62,8 +77,7 @@ class Input(nn.Module):
     @nn.compact
     def __call__(self, embedded: Array, position: Array, noise: Packed | None) -> Array:
         bart = self.config.bart
-        shape = (bart.max_position_embeddings + _POSITION_OFFSET, bart.d_model)
-        positions = self.param("positions", normal_init, shape)
+        positions = self.param("positions", normal_init, (bart.position_rows, bart.d_model))
         scale = bart.d_model**0.5 if bart.scale_embedding else 1
         states = _layer_norm()(embedded * scale + positions[position + _POSITION_OFFSET])
         return Dropout(self.config.dropout)(states, noise)

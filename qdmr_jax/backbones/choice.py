@@ -33,4 +33,5 @@ def choose_backbone(
         return None, small, tokenizer
     revision = options.revision or _TESTED_REVISIONS.get(options.backbone)
     backbone = Backbone(options.backbone, revision).pinned()
-    return backbone, backbone.config(), read_tokenizer(backbone.file(TOKENIZER))
+    sizes = backbone.config()
+    return backbone, sizes, read_tokenizer(backbone.file(TOKENIZER), sizes.vocab_size)

@@ -1,16 +1,15 @@
-"""Fetches a BART checkpoint and renames its tensors to this package's parameters."""
+"""A BART checkpoint's sizes, and its tensors under the paths of this package's parameters."""
 
-import dataclasses
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
-import huggingface_hub
 import numpy as np
-from safetensors import safe_open
 
 from qdmr_jax.backbones.bart import BartConfig
+from qdmr_jax.backbones.checkpoint import CONFIG, Checkpoint
 from qdmr_jax.errors import InputError
+from qdmr_jax.io.damage import damaged
+from qdmr_jax.io.tensors import Shapes
 
 # Applied in order to the names that transformers gives BART's tensors.
 _RENAMES = {
@@ -34,52 +33,60 @@ _RENAMES = {
     r"\.weight$": ".kernel",
     r"\.": "/",
 }
+# What transformers takes for a key that config.json leaves out.
+_DEFAULTS = BartConfig(50265, 1024, 12, 12, 16, 16, 4096, 4096)
+_SUPPORTED = {"model_type": "bart", "activation_function": "gelu", "tie_word_embeddings": True}
 
 
-@dataclasses.dataclass(frozen=True)
-class Backbone:
-    """A BART checkpoint in the transformers format: a name on the Hugging Face Hub, or a folder."""
-
-    name: str
-    revision: str | None = None
-
-    def file(self, filename: str) -> Path:
-        if Path(self.name).is_dir():
-            if not (path := Path(self.name, filename)).is_file():
-                raise InputError(f"the backbone {self.name} lacks {filename}; save it there")
-            return path
-        try:
-            return Path(
-                huggingface_hub.hf_hub_download(self.name, filename, revision=self.revision)
-            )
-        except (OSError, ValueError, huggingface_hub.errors.EntryNotFoundError) as error:
-            raise InputError(
-                f"cannot fetch {filename} of the backbone {self.name} from the Hugging Face Hub "
-                f"({type(error).__name__}); check the name and the connection, or use a model "
-                "made with `qdmr-jax export --standalone`"
-            ) from error
-
-    def pinned(self) -> "Backbone":
-        """The same checkpoint, under a name that will always mean it."""
-        if Path(self.name).is_dir():
-            return Backbone(str(Path(self.name).resolve()))
-        return Backbone(self.name, self.file("config.json").parent.name)
+class Backbone(Checkpoint):
+    """A BART checkpoint."""
 
     def config(self) -> BartConfig:
-        import transformers  # slow to import, and parsing reads the sizes from the model folder
+        """Read without transformers, which is slow to import and warns if PyTorch is absent."""
+        settings = self.settings()
+        for key, supported in _SUPPORTED.items():
+            if settings.get(key, supported) != supported:
+                raise InputError(
+                    f"{self.name} is not a BART with GELU and tied embeddings: its {key} is "
+                    f"{settings[key]!r}; choose another backbone"
+                )
+        try:
+            sizes = {key: settings.get(key, value) for key, value in vars(_DEFAULTS).items()}
+            return BartConfig(**sizes)
+        except ValueError as error:
+            raise damaged(self.file(CONFIG), error) from error
 
-        hub = transformers.BartConfig.from_json_file(self.file("config.json"))
-        if hub.model_type != "bart" or hub.activation_function != "gelu":
-            raise InputError(f"{self.name} is not a BART with GELU; choose another backbone")
-        return BartConfig(*(getattr(hub, field.name) for field in dataclasses.fields(BartConfig)))
+    def weights(self, sizes: BartConfig | None = None) -> Iterator[tuple[str, np.ndarray]]:
+        """Each parameter's path and value. They must fit `sizes`, or else the checkpoint's own."""
+        return self.tensors(_path_of, parameter_shapes(sizes or self.config()))
 
-    def weights(self) -> Iterator[tuple[str, np.ndarray]]:
-        """Each parameter's path and value, one at a time to keep memory low."""
-        with safe_open(self.file("model.safetensors"), "np") as tensors:
-            for name in tensors.offset_keys():
-                path = name
-                for pattern, replacement in _RENAMES.items():
-                    path = re.sub(pattern, replacement, path)
-                if path.startswith(("embedding", "encoder", "decoder")):
-                    tensor = tensors.get_tensor(name).astype(np.float32, copy=False)
-                    yield f"bart/{path}", tensor.T if path.endswith("kernel") else tensor
+
+def _path_of(name: str) -> str | None:
+    for pattern, replacement in _RENAMES.items():
+        name = re.sub(pattern, replacement, name)
+    return f"bart/{name}" if name.startswith(("embedding", "encoder", "decoder")) else None
+
+
+def parameter_shapes(sizes: BartConfig) -> Shapes:
+    """Written out, since tracing the network for them would add a second to every start."""
+    width = sizes.d_model
+    shapes: dict[str, tuple[int, ...]] = {"embedding": (sizes.vocab_size, width)}
+    norms, kernels = [], {}
+    for stack, layers, hidden, attentions in (
+        ("encoder", sizes.encoder_layers, sizes.encoder_ffn_dim, ["self"]),
+        ("decoder", sizes.decoder_layers, sizes.decoder_ffn_dim, ["self", "cross"]),
+    ):
+        shapes[f"{stack}_input/positions"] = (sizes.position_rows, width)
+        norms.append(f"{stack}_input")
+        for layer in (f"{stack}_{index}" for index in range(layers)):
+            norms += [f"{layer}/after_{part}" for part in (*attentions, "feed_forward")]
+            kernels[f"{layer}/feed_forward/expand"] = (width, hidden)
+            kernels[f"{layer}/feed_forward/contract"] = (hidden, width)
+            for kind in attentions:
+                for part in ("query", "key", "value", "output"):
+                    kernels[f"{layer}/{kind}_attention/{part}"] = (width, width)
+    for norm in norms:
+        shapes |= {f"{norm}/norm/scale": (width,), f"{norm}/norm/bias": (width,)}
+    for dense, shape in kernels.items():
+        shapes |= {f"{dense}/kernel": shape, f"{dense}/bias": shape[1:]}
+    return {f"bart/{path}": shape for path, shape in shapes.items()}

@@ -6,16 +6,26 @@ from pathlib import Path
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 from qdmr_jax.errors import InputError
+from qdmr_jax.io.damage import damaged
 
 TOKENIZER = "tokenizer.json"
 
 
-def read_tokenizer(path: Path) -> Tokenizer:
+def read_tokenizer(path: Path, embedding_rows: int | None = None) -> Tokenizer:
     """Without any padding or truncation that it was saved with, since words are encoded singly."""
     try:
         tokenizer = Tokenizer.from_buffer(path.read_bytes())
-    except ValueError as error:
-        raise InputError(f"{path} is damaged ({error}); restore it") from error
+    except (ValueError, FileNotFoundError) as error:
+        raise damaged(path, error) from error
+    if embedding_rows is not None:
+        # No text becomes a special token, and facebook/bart-large-cnn has no row for <mask>.
+        added = tokenizer.get_added_tokens_decoder()
+        spare = sum(token.special and index >= embedding_rows for index, token in added.items())
+        if (size := tokenizer.get_vocab_size() - spare) > embedding_rows:
+            raise InputError(
+                f"{path} has {size} tokens, but the model has embeddings for {embedding_rows}; "
+                "restore the model's own tokenizer"
+            )
     tokenizer.no_padding()
     tokenizer.no_truncation()
     return tokenizer

@@ -5,7 +5,9 @@ from pathlib import Path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("workdir", type=Path, metavar="WORKDIR", help="or another model folder")
+    parser.add_argument(
+        "workdir", metavar="WORKDIR", help="or a model folder, or org/name on the Hub"
+    )
     parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="a new folder")
     parser.add_argument(
         "--standalone", action="store_true", help="add the backbone and tokenizer, for offline use"

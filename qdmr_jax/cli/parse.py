@@ -33,7 +33,9 @@ def _beams(text: str) -> tuple[int, int]:
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", metavar="DIR", help="a model folder or a workdir")
+    parser.add_argument(
+        "--model", metavar="DIR", help="a model folder, a workdir, or org/name on the Hub"
+    )
     parser.add_argument(
         "--level", choices=("low", "high"), help="of the shipped model (default: low)"
     )

@@ -8,15 +8,19 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import jax
 import numpy as np
 from jaxtyping import Array, Float
 from ml_collections import ConfigDict
 
 from qdmr_jax.batching.epochs import Batches, PaddedBatches, Plan
+from qdmr_jax.errors import InputError
+from qdmr_jax.io import tensors
 from qdmr_jax.layers.params import Params
 from qdmr_jax.models.decoder import Decoder
 from qdmr_jax.options import Options
 from qdmr_jax.storage import model_folder
+from qdmr_jax.storage.model_card import write_model_card
 from qdmr_jax.tasks.base import Task
 
 
@@ -120,18 +124,34 @@ class ModelFamily(abc.ABC):
         del architecture["dtype"], architecture["dropout"]  # these belong to a run
         return architecture
 
+    def _description(self, folder: Path, standalone: bool) -> dict[str, Any]:
+        entries = {"kind": self.KIND, "architecture": self._architecture()}
+        return entries | {"provenance": self.provenance, **self.store_own_parts(folder, standalone)}
+
     def describe(self, folder: Path, standalone: bool = False) -> None:
         """Writes all but the weights. The description comes last, so it vouches for the rest."""
-        entries = {"kind": self.KIND, "architecture": self._architecture()}
-        entries |= {"provenance": self.provenance, **self.store_own_parts(folder, standalone)}
-        model_folder.write_description(folder, entries)
+        model_folder.write_description(folder, self._description(folder, standalone))
+
+    def misfit(self, params: Params) -> str | None:
+        """How these differ in names or shapes from what the architecture needs. It is slow."""
+        wanted = jax.eval_shape(lambda: self.random_params(0))
+        if not any(map(self.is_frozen, params)):  # they are stored all together, or not at all
+            wanted = {path: value for path, value in wanted.items() if not self.is_frozen(path)}
+        return tensors.misfit(
+            *({path: np.shape(value) for path, value in tree.items()} for tree in (params, wanted))
+        )
 
     def save(self, folder: Path, standalone: bool = False, dtype: str = "float32") -> None:
         """Writes a new model folder, whole or not at all."""
         with model_folder.new_folder(folder) as partial:
             params = dict(self.all_params()) if standalone else self.params
+            if fault := self.misfit(params):  # loading will take the checksums' word for this
+                raise InputError(f"the weights do not fit the architecture: {fault}; mend either")
             model_folder.write_weights(partial, params, dtype)
-            self.describe(partial, standalone)
+            description = self._description(partial, standalone)
+            description |= model_folder.checksums(partial, description)
+            model_folder.write_description(partial, description)
+            write_model_card(partial, description, standalone)
 
     def fingerprint(self) -> str:
         """Tells one model from another, wherever each is stored."""

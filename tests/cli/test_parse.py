@@ -67,7 +67,7 @@ def test_the_output_can_be_scored(parse, tmp_path, name):
     ("arguments", "cause"),
     [
         (["goats", "--top-k=9"], "widen the beams"),
-        (["goats", "--model=nowhere"], "nowhere has no model.json"),
+        (["goats", "--model=nowhere"], "there is no folder nowhere"),
     ],
 )
 def test_a_mistake_gets_one_line_and_status_2(parse, arguments, cause, tmp_path, monkeypatch):

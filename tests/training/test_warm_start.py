@@ -51,7 +51,7 @@ def test_a_named_config_is_trained_first_and_only_once(tmp_path, monkeypatch):
     [
         ("--config.model.pointer=false", "set --config.model.pointer=True"),
         ("--config.data.fraction=0.6", "tokenizer was made from other rows"),
-        ("--config.train.start_from=nowhere", "nowhere has no model.json"),
+        ("--config.train.start_from=nowhere", "there is no folder nowhere"),
     ],
 )
 def test_a_start_that_does_not_fit_is_refused(tiny_workdir, tmp_path, capsys, flag, message):

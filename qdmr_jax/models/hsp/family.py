@@ -31,6 +31,7 @@ from qdmr_jax.models.hsp.vocabulary import (
     question_words,
 )
 from qdmr_jax.options import BELOW_ONE, NOT_NEGATIVE, POSITIVE, Option, Options, Rule
+from qdmr_jax.storage.model_folder import word_list
 from qdmr_jax.tasks.cwq.example import CwqExample
 from qdmr_jax.tasks.cwq.representations import DR, LF, SR
 from qdmr_jax.tasks.cwq.task import CwqTask
@@ -154,7 +155,9 @@ class HspModel(ModelFamily):
     def from_description(cls, description: Mapping[str, Any], folder: Path) -> Self:
         architecture = description["architecture"]
         config = HspConfig(**architecture | {"stages": tuple(architecture["stages"])})
-        return cls(config, tuple(description["vocabulary"]))
+        return cls(
+            config, word_list(description["vocabulary"], "vocabulary", config.vocabulary_size)
+        )
 
     def store_own_parts(self, folder: Path, standalone: bool) -> dict[str, Any]:
         return {"vocabulary": self.words}

@@ -32,6 +32,7 @@ from qdmr_jax.models.transition.reference import forms_agree
 from qdmr_jax.models.transition.symbols import Codec
 from qdmr_jax.models.transition.vocabulary import Vocabulary
 from qdmr_jax.options import NOT_NEGATIVE, POSITIVE, Option, Options, one_of
+from qdmr_jax.storage.model_folder import word_list
 from qdmr_jax.tasks.qdmr.calibration import Calibration
 from qdmr_jax.tasks.qdmr.example import Example
 from qdmr_jax.tasks.qdmr.lexicon import constant_lexicon
@@ -119,7 +120,7 @@ class TransitionModel(ModelFamily):
 
     def all_params(self) -> Iterator[tuple[str, Any]]:
         if self.backbone and "bart/embedding" not in self.params:
-            yield from self.backbone.weights()
+            yield from self.backbone.weights(self.config.bart)
         yield from self.params.items()
 
     def structure(self) -> dict[str, Any]:
@@ -179,12 +180,13 @@ class TransitionModel(ModelFamily):
         config = cls.ARCHITECTURE(**architecture | {"bart": BartConfig(**architecture["bart"])})
         backbone = description["backbone"] and Backbone(**description["backbone"])
         has_own = backbone is None or (folder / TOKENIZER).exists()
-        tokenizer = read_tokenizer(folder / TOKENIZER if has_own else backbone.file(TOKENIZER))
+        path = folder / TOKENIZER if has_own else backbone.file(TOKENIZER)
+        tokenizer = read_tokenizer(path, config.bart.vocab_size)
+        lexicon = None if lexicon is None else word_list(lexicon, "lexicon")
+        Calibration.from_scores(description["provenance"].get("validation", {}))  # or it raises
         uses_reference = description.get("uses_reference", False)
         reranker = Reranker(**stored) if (stored := description.get("reranker")) else None
-        return cls(
-            config, backbone, tokenizer, lexicon and tuple(lexicon), uses_reference, reranker
-        )
+        return cls(config, backbone, tokenizer, lexicon, uses_reference, reranker)
 
     def store_own_parts(self, folder: Path, standalone: bool) -> dict[str, Any]:
         if standalone or self.backbone is None:
