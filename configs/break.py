@@ -69,6 +69,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "train.backbone_learning_rate": 3e-3,
         "eval.every": 400,
         "eval.patience": None,
+        "report.search": "greedy",  # validation has compiled it already
     },
     # The paper's baseline.
     "bart": {

@@ -71,13 +71,14 @@ def _start(config: "ConfigDict", workdir: Path) -> Path | None:
         return None
     if (earlier := first_stage(config)) is None:
         return Path(named).expanduser()
-    _train(earlier, workdir / FIRST_STAGE)
+    _train(earlier, workdir / FIRST_STAGE, is_first_stage=True)
     return workdir / FIRST_STAGE
 
 
-def _train(config: "ConfigDict", workdir: Path) -> None:
+def _train(config: "ConfigDict", workdir: Path, is_first_stage: bool = False) -> None:
     from qdmr_jax.training import processes
     from qdmr_jax.training.experiment import Experiment
+    from qdmr_jax.training.final_decode import decode_report_split
     from qdmr_jax.training.loop import train
     from qdmr_jax.training.mesh import make_mesh
     from qdmr_jax.training.workdir import check_workdir
@@ -87,7 +88,9 @@ def _train(config: "ConfigDict", workdir: Path) -> None:
     row_multiple = mesh.size * config.train.microbatches
     experiment = Experiment(config, row_multiple, _start(config, workdir))
     processes.check_alike("data files", experiment.data_fingerprint)
-    train(experiment, config, mesh, workdir)
+    progress = train(experiment, config, mesh, workdir)
+    if not is_first_stage:
+        decode_report_split(experiment, config, workdir, progress)
 
 
 def run(args: argparse.Namespace) -> int:

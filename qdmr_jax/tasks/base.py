@@ -8,6 +8,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from qdmr_jax.options import Options
+from qdmr_jax.tasks.report_split import ReportSplit
 
 
 class Task(abc.ABC):
@@ -22,6 +23,7 @@ class Task(abc.ABC):
     epoch: Sequence[tuple[Any, float]]  # all that is trained on, each with how often, never 0
     real_rows: int  # of the epoch's, those that came from the data
     validation: Sequence[Any]
+    report_split: ReportSplit  # what a finished run decodes
     fingerprint: str  # of the data's files, and of whatever else decided the rows
     selection_metric: str  # the score that picks the best checkpoint; higher is better
 

@@ -26,6 +26,7 @@ INCIDENTAL_KEYS = {
     "train.shard_weights",
     "train.log_every",
     "train.checkpoint_every",
+    "eval.loss_examples",
 }
 _READERS: dict[type, Callable[[str], Any]] = {
     bool: lambda text: {"true": True, "false": False}[text.lower()],

@@ -22,6 +22,8 @@ from qdmr_jax.models.registry import family_of
 from qdmr_jax.search.settings import search_settings
 from qdmr_jax.tasks.base import Task
 from qdmr_jax.training.processes import is_lead, share_out
+from qdmr_jax.training.provenance import code_version
+from qdmr_jax.training.validation_loss import ValidationLoss
 from qdmr_jax.training.warm_start import earlier_params
 
 logger = logging.getLogger(__name__)
@@ -38,6 +40,7 @@ def _provenance(config: ConfigDict, task: Task) -> dict[str, Any]:
             recipe[section][key] = Path(path).name
     return {
         "qdmr_jax": __version__,
+        "code": code_version(),
         "data_fingerprint": task.fingerprint,
         "training_rows": task.real_rows,
         "config": recipe,
@@ -64,6 +67,7 @@ class Experiment:
         plan = Plan(config.train.batch_size, config.seed, row_multiple, repeats)
         self._batches = self.model.batches(encoded, plan)
         self.steps_per_epoch = self._batches.steps_per_epoch
+        self._validation_loss = ValidationLoss(self.model, task.validation, config, row_multiple)
 
     def _encode(self) -> tuple[list[Any], list[float]]:
         kept, encoded, repeats, skipped = [], [], [], []
@@ -102,7 +106,7 @@ class Experiment:
         if not self.task.validation:
             return {}
         judged = share_out(functools.partial(self._judge, trained), self.task.validation)
-        return self.task.summarise(np.array(judged))
+        return self.task.summarise(np.array(judged)) | self._validation_loss(trained)
 
     def _judge(self, trained: Params, examples: Sequence[Any]) -> list[Sequence[float]]:
         decoder = dataclasses.replace(self.model, params=trained).decoder(self.model.config.dtype)

@@ -55,6 +55,10 @@ _LOOP_OPTIONS = {
     "eval.max_examples": Option(None, NOT_NEGATIVE, or_none=int),
     "eval.search": Option("greedy", one_of(*SEARCHES)),
     "eval.patience": Option(5, POSITIVE, or_none=int),
+    "eval.loss_examples": Option(1024, NOT_NEGATIVE),
+    "report.split": Option("dev", one_of("dev", "validation")),
+    "report.search": Option("fast", one_of(*SEARCHES)),
+    "report.max_examples": Option(None, NOT_NEGATIVE, or_none=int),  # None: eval.max_examples
 }
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from ml_collections import ConfigDict
 
 from qdmr_jax.errors import InputError
+from qdmr_jax.storage.decoded import is_owed
 from qdmr_jax.storage.progress import newest_progress
 from qdmr_jax.training.config_loading import flatten, load_config
 from qdmr_jax.training.workdir import check_workdir, stored_edition
@@ -32,8 +33,10 @@ class PlannedRun:
         return [f"--config={self.config_spec}", f"--workdir={self.workdir}", *overrides]
 
     def is_finished(self) -> bool:
-        progress = newest_progress(self.workdir)
-        return progress is not None and progress.is_over(flatten(self.config.to_dict()))
+        progress, config = newest_progress(self.workdir), flatten(self.config.to_dict())
+        if progress is None or not progress.is_over(config):
+            return False
+        return not is_owed(self.workdir, config, progress)
 
 
 def plan_sweep(

@@ -27,6 +27,7 @@ def use_toy(monkeypatch):
 
 def sweep(folder, *flags):
     short = ["--config.train.max_steps=3", "--config.train.log_every=1"]
+    short.append("--config.report.max_examples=0")  # the toy has nothing to decode
     return main(["sweep", "--config=tiny", f"--workdir={folder}", *short, *flags])
 
 

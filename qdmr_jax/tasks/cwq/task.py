@@ -14,6 +14,7 @@ from qdmr_jax.options import Options
 from qdmr_jax.tasks.base import Task
 from qdmr_jax.tasks.cwq import scores
 from qdmr_jax.tasks.cwq.example import CwqExample
+from qdmr_jax.tasks.cwq.report_split import dev_report_split
 from qdmr_jax.tasks.cwq.representations import DR, LF
 from qdmr_jax.tasks.subsets import take_fraction
 
@@ -46,6 +47,8 @@ class CwqTask(Task):
             raise InputError("no dev row has a machine_question; set --config.eval.max_examples=0")
         random.Random(0).shuffle(validation)
         self.validation = validation[: config.eval.max_examples]
+        caveat = "" if self.real_rows == _PAPER_ROWS else " (not comparable with the paper's)"
+        self.report_split = dev_report_split(data.dev, written, caveat)
 
     def judge(self, result: Any, example: CwqExample) -> list[float]:
         query, sub_questions = result.sparql or "", result.decomposition or ""
@@ -54,6 +57,5 @@ class CwqTask(Task):
     def summarise(self, judged: np.ndarray) -> dict[str, Any]:
         figures = scores.figures(judged.sum(axis=0), self._metrics)
         shown = ", ".join(f"{name} {100 * score:.1f}" for name, score in figures.items())
-        caveat = "" if self.real_rows == _PAPER_ROWS else " (not comparable with the paper's)"
-        logger.info("dev: %s%s", shown, caveat)
+        logger.info("dev: %s%s", shown, self.report_split.caveat)
         return figures

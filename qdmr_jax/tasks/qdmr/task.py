@@ -17,6 +17,7 @@ from qdmr_jax.options import POSITIVE, Option, Options, between, one_of
 from qdmr_jax.tasks.base import Task
 from qdmr_jax.tasks.qdmr.calibration import MIN_ROWS, Calibration
 from qdmr_jax.tasks.qdmr.example import Example
+from qdmr_jax.tasks.qdmr.report_split import choose_report_split
 from qdmr_jax.tasks.subsets import split_holdout, take_fraction
 
 logger = logging.getLogger(__name__)
@@ -70,6 +71,7 @@ class QdmrTask(Task):
         is_comparable = rows + data.skipped["train"] == _PAPER_ROWS or config.data.level == "high"
         caveat = f" (from {rows:,} training rows, so not comparable with the paper's scores)"
         self._caveat = "" if is_comparable else caveat
+        self.report_split = choose_report_split(config, data.dev, validation, weights, self._caveat)
 
     def judge(self, result: Any, example: Example) -> list[float]:
         """The metrics, whether it omits a word, and its log-probability: -inf if it was refused."""
