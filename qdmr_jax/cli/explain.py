@@ -3,6 +3,8 @@
 import argparse
 import logging
 
+from qdmr_jax.cli import explain_file
+from qdmr_jax.cli.file_arguments import add_table_arguments
 from qdmr_jax.cli.parse import add_model_arguments
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.output import atomic_text
@@ -21,18 +23,30 @@ def _gold(text: str) -> Graph:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("question", metavar="QUESTION")
-    parser.add_argument("--output", metavar="FILE", required=True, help="the HTML page to write")
+    parser.add_argument("question", nargs="?", metavar="QUESTION")
+    parser.add_argument(
+        "--input", metavar="FILE", help="questions with gold graphs, whose verdicts are counted"
+    )
+    parser.add_argument(
+        "--output", metavar="FILE", help="a question's HTML page, or a .csv of a file's verdicts"
+    )
     parser.add_argument(
         "--gold", type=_gold, metavar="DECOMPOSITION", help="the right graph, to look for"
     )
     parser.add_argument(
         "--top-k", type=int, metavar="N", help="graphs to search for (default: the outer beam)"
     )
+    add_table_arguments(parser)
     add_model_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    if (args.question is None) == (args.input is None):
+        raise InputError("give either a question or --input FILE")
+    if args.input is not None:
+        return explain_file.run(args)
+    if args.output is None:
+        raise InputError("a question's explanation is a page; name it with --output FILE.html")
     outer = search_settings(args.search, beams=args.beams).outer
     settings = search_settings(args.search, outer if args.top_k is None else args.top_k, args.beams)
     check_top_k(settings.top_k, outer)

@@ -3,7 +3,7 @@
 import abc
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from qdmr_jax.errors import InputError
 from qdmr_jax.limits import MAX_QUESTION_CHARACTERS
@@ -54,6 +54,14 @@ def graph_result(question: str, text: str, log_prob: float) -> Decomposition:
     )
 
 
+class RowVerdict(NamedTuple):
+    verdict: str  # exact, equivalent, vocabulary, search, model or refused
+    best: Decomposition
+    gold_log_prob: float | None = None  # only where the search or the model is to blame
+    unknown_words: tuple[str, ...] = ()
+    error: str | None = None
+
+
 class Decoder(abc.ABC):
     """A loaded model. Threads share it. `request` and `decode` are all that it must have."""
 
@@ -93,6 +101,16 @@ class Decoder(abc.ABC):
     def explain(self, question: str, settings: Settings, gold: Graph | None = None) -> Any:
         """An `Explanation`, for `qdmr-jax explain`."""
         raise InputError(f"{self.NAME} has no actions to show; use a transition parser")
+
+    def verdicts(
+        self,
+        questions: Sequence[str],
+        golds: Sequence[Graph],
+        settings: Settings,
+        progress: Callable[[], object] | None = None,
+    ) -> list[RowVerdict]:
+        """What is to blame on each of many rows, for `qdmr-jax explain --input`."""
+        raise InputError(f"{self.NAME} gives no verdicts; use a transition parser")
 
     def parse_all(
         self,

@@ -86,6 +86,11 @@ class TransitionDecoder(Decoder):
 
         return explain(self, question, settings, gold)
 
+    def verdicts(self, *arguments: Any, **options: Any) -> Any:
+        from qdmr_jax.models.transition.trace_verdicts import verdicts
+
+        return verdicts(self, *arguments, **options)
+
     def search_one(self, request: Request, settings: Settings) -> Outcome:
         settings = self._readout.settings_for(settings)
         outcome = self.pool.copies[0].search_one(request, settings)
