@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from qdmr_jax.errors import InputError
+from qdmr_jax.storage.decoded import Decoded, read_decoded, request_of
 from qdmr_jax.storage.progress import newest_progress
 from qdmr_jax.training.config_loading import INCIDENTAL_KEYS
 from qdmr_jax.training.metrics_log import read_metrics
+from qdmr_jax.training.sweep import NO_VARIANT
 from qdmr_jax.training.workdir import stored_config, stored_fingerprint
 
 logger = logging.getLogger(__name__)
@@ -27,7 +29,9 @@ class RunResult:
     settings: dict[str, Any]  # all else that bears on the scores
     metrics: list[dict[str, Any]]
     best: dict[str, Any]  # the best checkpoint's line of metrics; empty if none was validated
-    is_finished: bool
+    is_finished: bool  # with its training
+    decoded: Decoded | None  # its scores on the report split
+    is_decoding: bool  # it has yet to give those
 
 
 Groups = dict[str, list[RunResult]]
@@ -42,7 +46,11 @@ def _read_run(workdir: Path, config: dict[str, Any]) -> RunResult:
     settings = {key: config[key] for key in config.keys() - INCIDENTAL_KEYS - {"seed"}}
     settings["data"] = stored_fingerprint(workdir)
     is_finished = progress is not None and progress.is_over(config)
-    return RunResult(workdir, config["seed"], settings, metrics, best, is_finished)
+    request = request_of(config, progress) if progress and is_finished else None
+    decoded = read_decoded(workdir, request) if request else None
+    is_decoding = bool(request and not decoded)
+    seed = config["seed"]
+    return RunResult(workdir, seed, settings, metrics, best, is_finished, decoded, is_decoding)
 
 
 def read_runs(folders: Sequence[Path]) -> list[RunResult]:
@@ -92,6 +100,31 @@ def _name(group: Sequence[RunResult]) -> str:
         for run in group
     )
     return ", ".join(dict.fromkeys(names))
+
+
+def find_control(groups: Groups, wanted: str | None) -> str | None:
+    """The name of the group that the others are tested against; None if no run has predictions.
+
+    `wanted` is a group's name or one of its workdirs. The default is a sweep's `default` variant,
+    or else the first group.
+    """
+    usable = [name for name, runs in groups.items() if any(run.decoded for run in runs)]
+    if wanted is None:
+        return min(usable, key=lambda name: name.split(",")[0] != NO_VARIANT, default=None)
+    named = [name for name in groups if name == wanted] or [
+        name
+        for name, runs in groups.items()
+        if any(wanted == run.workdir.name or Path(wanted).resolve() == run.workdir for run in runs)
+    ]
+    if len(named) != 1:
+        fault = "several runs" if named else "no run"
+        raise InputError(f"--control={wanted} names {fault}; use one of {'; '.join(groups)}")
+    if named[0] not in usable:
+        raise InputError(
+            f"the control, {named[0]}, has no predictions; run its train or sweep command again, "
+            "with --config.report.max_examples above 0 if it had turned them off"
+        )
+    return named[0]
 
 
 def differing_settings(groups: Groups) -> dict[str, list[Any]]:

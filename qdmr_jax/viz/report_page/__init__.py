@@ -1,13 +1,22 @@
 """The report on a set of runs: one HTML file that needs nothing else."""
 
-from qdmr_jax.training.runs import Groups, differing_settings
+from collections.abc import Sequence
+
+from qdmr_jax.training.runs import Groups, RunResult, differing_settings
 from qdmr_jax.viz.pages import templates
-from qdmr_jax.viz.report_page.comparison import latex, markdown, score_table
-from qdmr_jax.viz.report_page.plots import plots
+from qdmr_jax.viz.report_page.markup import Section, latex, markdown
 
 
-def render(groups: Groups) -> str:
-    scores, differences = score_table(groups), differing_settings(groups)
+def _state(run: RunResult) -> str:
+    if run.is_decoding:
+        return "not yet decoded"
+    return "finished" if run.is_finished else "unfinished"
+
+
+def render(groups: Groups, sections: Sequence[Section]) -> str:
+    from qdmr_jax.viz.report_page.plots import plots  # Matplotlib is slow to import
+
+    differences = differing_settings(groups)
     settings = [["Run", *differences], *zip(groups, *differences.values(), strict=True)]
     runs = [["Workdir", "Seed", "Last step", "Best step", "State"]] + [
         [
@@ -15,15 +24,15 @@ def render(groups: Groups) -> str:
             run.seed,
             run.metrics[-1]["step"],
             run.best.get("step", "n/a"),
-            "finished" if run.is_finished else "unfinished",
+            _state(run),
         ]
         for group in groups.values()
         for run in group
     ]
     template = templates("report_page").get_template("page.html")
     return template.render(
-        scores=scores,
-        listings={"Markdown": markdown(scores), "LaTeX": latex(scores)},
+        sections=sections,
+        markups={"Markdown": markdown, "LaTeX": latex},
         plots=plots(groups),
         settings=settings if differences else None,
         runs=runs,

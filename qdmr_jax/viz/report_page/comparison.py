@@ -1,47 +1,39 @@
-"""The table of means and spreads over seeds, as cells, as Markdown and as LaTeX."""
+"""The report's tables: means and spreads over seeds, and differences from a control."""
 
-import itertools
-import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
 
 from qdmr_jax.io.printable import printable
+from qdmr_jax.metrics.across_seeds import difference
+from qdmr_jax.storage.decoded import Decoded
 from qdmr_jax.training.runs import Groups, RunResult
-
-Table = list[list[str]]  # the header, then the rows
+from qdmr_jax.viz.report_page.markup import Section
 
 SCORES = {
     "exact_match": "EM",
+    "normalized_exact_match": "Norm. EM",
     "logical_form_em": "LF-EM",
+    "sari": "SARI",
+    "ged": "GED",
     "logical_form_accuracy": "LF accuracy",
     "bleu_4": "BLEU-4",
     "rouge_l": "ROUGE-L",
 }
+_LEAST_P = 0.001
 
-_LATEX = str.maketrans(
-    {
-        # The braces keep TeX from joining -- or ,, and from reading [ or * as part of a command.
-        **{character: f"{{{character}}}" for character in "-,[]*"},
-        **{character: f"\\{character}" for character in "&%$#_{}"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "`": r"\textasciigrave{}",
-        "'": r"\textquotesingle{}",
-        '"': r"\texttt{\char34}",
-        "±": r"$\pm$",
-    }
-)
+Seeds = Sequence[Decoded]  # of one group, all on the same rows
 
 
-def _mean_and_spread(fractions: Sequence[float]) -> str:
-    if not fractions:
-        return "n/a"
-    mean = f"{100 * statistics.mean(fractions):.1f}"
-    return mean if len(fractions) == 1 else f"{mean} ± {100 * statistics.stdev(fractions):.1f}"
+def sections(groups: Groups, control: str | None) -> list[Section]:
+    """`control` is None if no run has predictions, and there are only the validation scores."""
+    if control is None:
+        return [_validation(groups)]
+    decoded = {name: _decoded(runs) for name, runs in groups.items()}
+    others = {name: seeds for name, seeds in decoded.items() if seeds and name != control}
+    differences = [_differences(others, control, decoded[control])] if others else []
+    return [_results(groups, decoded), *differences, _validation(groups)]
 
 
 def scored(runs: Sequence[RunResult]) -> list[RunResult]:
@@ -49,32 +41,106 @@ def scored(runs: Sequence[RunResult]) -> list[RunResult]:
     return [run for run in runs if run.is_finished and run.best]
 
 
-def score_table(groups: Groups) -> Table:
-    keys = [
-        key for key in SCORES if any(key in run.best for run in itertools.chain(*groups.values()))
-    ]
-    table = [["Run", "Split", "Seeds", *(SCORES[key] for key in keys)]]
+def _decoded(runs: Sequence[RunResult]) -> Seeds:
+    found = [run.decoded for run in runs if run.decoded]
+    return [seed for seed in found if seed.rows_digest == found[0].rows_digest]
+
+
+def _label(key: str) -> str:
+    return printable(SCORES.get(key, key))
+
+
+def _count(counted: Sequence[object], runs: Sequence[RunResult]) -> str:
+    return str(len(runs)) if len(counted) == len(runs) else f"{len(counted)} of {len(runs)}"
+
+
+def _mean_and_spread(key: str, seeds: Iterable[Mapping[str, float]]) -> str:
+    if not (fractions := [scores[key] for scores in seeds if key in scores]):
+        return "n/a"
+    mean = f"{100 * statistics.mean(fractions):.1f}"
+    return mean if len(fractions) == 1 else f"{mean} ± {100 * statistics.stdev(fractions):.1f}"
+
+
+def _validation(groups: Groups) -> Section:
+    logged = {key for runs in groups.values() for run in runs for key in run.best}
+    keys = [key for key in SCORES if key in logged]
+    table = [["Run", "Split", "Seeds", *map(_label, keys)]]
     for name, runs in groups.items():
-        counted = scored(runs)
-        seeds = str(len(runs)) if len(counted) == len(runs) else f"{len(counted)} of {len(runs)}"
-        scores = ([run.best[key] for run in counted if key in run.best] for key in keys)
-        split = str(runs[0].settings.get("eval.split", "dev"))
-        table.append([printable(name), split, seeds, *map(_mean_and_spread, scores)])
-    return table
+        best, split = [run.best for run in scored(runs)], runs[0].settings.get("eval.split", "dev")
+        cells = (_mean_and_spread(key, best) for key in keys)
+        table.append([printable(name), str(split), _count(best, runs), *cells])
+    notes = [
+        "Percentages at each finished run's best checkpoint, on the rows that chose it, as the "
+        "mean over seeds ± the sample standard deviation.",
+        "Scores are not comparable with the paper's unless the runs had all of its training rows "
+        "and all of dev.",
+    ]
+    return Section("Validation", table, notes)
 
 
-def markdown(table: Table) -> str:
-    def escape(cell: str) -> str:
-        return re.sub(r"[\\`*_{}\[\]<>|~&$!#:@]", r"\\\g<0>", cell)
+def _results(groups: Groups, decoded: Mapping[str, Seeds]) -> Section:
+    every = [seed for seeds in decoded.values() for seed in seeds]
+    keys = list(dict.fromkeys(key for seed in every for key in seed.scores))
+    table = [["Run", "Split", "Search", "Rows", "Seeds", *map(_label, keys)]]
+    for name, seeds in decoded.items():
+        how = ["n/a"] * 3
+        if seeds:
+            how = [seeds[0].split, seeds[0].request["search"], str(seeds[0].rows)]
+        cells = (_mean_and_spread(key, (seed.scores for seed in seeds)) for key in keys)
+        table.append([printable(name), *how, _count(seeds, groups[name]), *cells])
+    notes = [
+        "Percentages from each run's best checkpoint, as the mean over seeds ± the sample "
+        "standard deviation."
+    ]
+    if "ged" in keys:
+        notes.append("A lower GED is better.")
+    if reused := [name for name, seeds in decoded.items() if seeds and seeds[0].rows_validated]:
+        notes.append(f"Rows of the split also chose the checkpoint of {_listed(reused)}.")
+    if apart := [name for name, seeds in decoded.items() if seeds and seeds[0].caveat]:
+        notes.append(f"Other training rows make {_listed(apart)} not comparable with the paper.")
+    if any(len(seeds) < len(groups[name]) for name, seeds in decoded.items()):
+        notes.append("A run with no predictions is left out. Its command, run again, makes them.")
+    return Section("Results", table, notes, text_columns=3)
 
-    header, *rows = ([escape(cell) for cell in row] for row in table)
-    alignment = ["---", "---", *["---:"] * (len(header) - 2)]
-    return "".join(f"| {' | '.join(row)} |\n" for row in (header, alignment, *rows))
+
+def _listed(names: Iterable[str]) -> str:
+    return printable("; ".join(names))
 
 
-def latex(table: Table) -> str:
-    header, *rows = (" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in table)
-    opening = rf"\begin{{tabular}}{{ll{'r' * (len(table[0]) - 2)}}}"
-    return "\n".join(
-        [opening, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}", ""]
-    )
+def _test_cells(key: str, variant: Seeds, control: Seeds) -> list[str]:
+    sides = (np.array([seed.contributions[key] for seed in side]) for side in (variant, control))
+    found = difference(*sides)
+    p_value = f"{found.p_value:.3f}" if found.p_value >= _LEAST_P else f"< {_LEAST_P}"
+    counted = "seeds and rows" if found.counts_seeds else "rows only"
+    return [counted, _points(found.mean), " to ".join(map(_points, found.interval)), p_value]
+
+
+def _points(fraction: float) -> str:
+    return f"{100 * fraction:+z.1f}"
+
+
+def _differences(others: Mapping[str, Seeds], control_name: str, control: Seeds) -> Section:
+    table = [["Run", "Metric", "Test counts", "Difference", "95% interval", "p"]]
+    unpaired = []
+    for name, seeds in others.items():
+        keys = [key for key in seeds[0].scores if key in control[0].scores]
+        if not keys or seeds[0].rows_digest != control[0].rows_digest or seeds[0].rows < 2:
+            unpaired.append(name)
+            continue
+        table += [[printable(name), _label(key), *_test_cells(key, seeds, control)] for key in keys]
+    notes = [
+        "A difference is the run's mean less the control's, in points.",
+        "The interval and the two-sided p allow for the choice of rows and of seeds, and take the "
+        "seeds of both sides to vary alike. No p allows for the other tests.",
+    ]
+    if any(row[2] == "rows only" for row in table):
+        notes.append(
+            "With one seed on each side, a test compares two models and not two recipes, and "
+            "overstates the evidence. Train more seeds."
+        )
+    if unpaired:
+        notes.append(
+            f"There is no test for {_listed(unpaired)}. A test needs a metric that the control "
+            "has, on the same two or more rows."
+        )
+    return Section(f"Differences from {printable(control_name)}", table, notes, text_columns=3)

@@ -82,6 +82,8 @@ def plots(groups: Groups) -> dict[str, str]:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser draws them
         drawn = {"Training loss": _plot(groups, _curve("loss", 1), "training step", "loss")}
+        losses = _curve("validation_loss", 1)
+        drawn["Validation loss"] = _plot(groups, losses, "training step", "loss")
         for key in ("logical_form_em", "logical_form_accuracy", "bleu_4"):
             title, label = f"Validation {SCORES[key]}", f"{SCORES[key]} (%)"
             drawn[title] = _plot(groups, _curve(key, 100), "training step", label)
