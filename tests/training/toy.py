@@ -1,6 +1,7 @@
 """A task that is not a parser, and compiles at once: the loop's own behaviour is tested on it."""
 
 import json
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -25,6 +26,7 @@ class ToyTask:
 
     steps_per_epoch = 4
     selection_metric = "logical_form_em"
+    task = SimpleNamespace(report_split=SimpleNamespace(rows=()))  # nothing to decode at the end
 
     def __init__(self, scores=(), tamper=None, fingerprint="toy", lexicon="abc"):
         self._scores, self._tamper = iter(scores), tamper
