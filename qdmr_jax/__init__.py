@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from qdmr_jax.answering.answers import Answers, StepAnswer, StepError
 from qdmr_jax.errors import InputError
 from qdmr_jax.outputs import Decomposition, SemanticParse, Step
+from qdmr_jax.tasks.cwq.slots import Slot
 
 if TYPE_CHECKING:
     from qdmr_jax.parser import Parser
@@ -19,6 +20,7 @@ __all__ = [
     "InputError",
     "Parser",
     "SemanticParse",
+    "Slot",
     "Step",
     "StepAnswer",
     "StepError",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from qdmr_jax.answering.answers import Answer, Answers
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.printable import printable
+from qdmr_jax.tasks.cwq.slots import Slot, fill_slots, find_slots
 from qdmr_jax.tasks.qdmr.drawing import dot
 from qdmr_jax.tasks.qdmr.graph import Graph, references
 from qdmr_jax.tasks.qdmr.logical_form import logical_form
@@ -190,6 +191,20 @@ class SemanticParse(Decomposition):
 
     def __str__(self) -> str:
         return self.sparql or self.decomposition or ""
+
+    @property
+    def slots(self) -> tuple[Slot, ...]:
+        """The query's entities, each with the words of the question that may name it."""
+        return find_slots(self.sparql or "", self.question_text, self.sub_questions)
+
+    def fill(self, ids: Mapping[str, str] | Callable[[Slot], str | None]) -> str:
+        """The query with a Freebase id in each slot: by the slot's name, or from your linker."""
+        if not self.sparql:
+            raise InputError(f"there is no query to fill: {self.error or 'the model writes none'}")
+        return fill_slots(self.sparql, self.slots, ids)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"slots": [dataclasses.asdict(slot) for slot in self.slots]}
 
     def _lines(self) -> list[str]:
         lines = _numbered(self.sub_questions)

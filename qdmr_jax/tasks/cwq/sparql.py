@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Mapping
 
 ENTITY = "#entity#"
 
@@ -37,6 +38,15 @@ _OPENINGS = {
 }
 
 
+def query_tokens(query: str) -> list[str]:
+    return _TOKEN.findall(query)
+
+
+def replace_tokens(query: str, replacements: Mapping[str, str]) -> str:
+    """Whole tokens only, so that a string or a comment stays as it is."""
+    return _TOKEN.sub(lambda token: replacements.get(token[0], token[0]), query)
+
+
 def _pieces(token: str) -> list[str]:
     """A string's words stand apart from its quotes, so that they can be copied from a question."""
     if len(token) > 1 and token[0] == "'":
@@ -51,7 +61,7 @@ def _pieces(token: str) -> list[str]:
 
 
 def _spaced(query: str) -> str:
-    return " ".join(piece for token in _TOKEN.findall(query.lower()) for piece in _pieces(token))
+    return " ".join(piece for token in query_tokens(query.lower()) for piece in _pieces(token))
 
 
 def normalise(query: str) -> str:
