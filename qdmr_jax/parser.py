@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, Self
 
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.frames import questions_in
-from qdmr_jax.layers.compilation import keep_compiled_programs
 from qdmr_jax.layers.matmul import operand_type
 from qdmr_jax.models.base import ModelFamily
 from qdmr_jax.models.decoder import Decoder, check_question, tidy
@@ -67,7 +66,6 @@ class Parser:
         """
         if path is not None and level is not None:
             logger.warning("The level chooses a shipped model, so it has no effect on %s", path)
-        keep_compiled_programs()
         level = "low" if level is None else level
         parser = cls(load_model(shipped_model(level) if path is None else path), precision)
         if path is not None and Path(path).exists():

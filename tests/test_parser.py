@@ -95,7 +95,7 @@ def test_a_batch_that_runs_out_of_slots_is_finished_in_parts(tiny_parser):
 
 def test_nothing_compiles_after_warmup(tiny_parser):
     tiny_parser.warmup()
-    compiled = [program.jitted._cache_size() for program in (programs.encode, programs.search)]
+    compiled = [len(program.executables) for program in (programs.encode, programs.search)]
     random = np.random.default_rng(0)
     words = ["which", "goats", "hens", "are", "brown", "in", "the", "barn", "how", "many"]
     for count in (1, 2, 5, 40, 250):
@@ -114,9 +114,25 @@ def test_nothing_compiles_after_warmup(tiny_parser):
         tiny_parser.parse("Show the goats.", words=words)
     tiny_parser.score("Show the goats.", "return goats")
     tiny_parser.parse("Show the goats.", prefix="return hens")
-    assert [
-        program.jitted._cache_size() for program in (programs.encode, programs.search)
-    ] == compiled
+    assert [len(program.executables) for program in (programs.encode, programs.search)] == compiled
+
+
+@pytest.mark.heavy
+def test_a_second_process_traces_no_search_and_sets_nothing_of_jaxs(tiny_workdir, tmp_path):
+    script = f"""
+import jax, qdmr_jax
+before, lower, lowered = jax.config.values, jax.stages.Lowered.as_text, []
+jax.stages.Lowered.as_text = lambda self: lowered.append(1) or lower(self)
+print(qdmr_jax.Parser.load({str(tiny_workdir)!r}).parse("Show the goats.", "greedy"), len(lowered))
+assert jax.config.values["jax_compilation_cache_dir"] is before["jax_compilation_cache_dir"] is None
+"""
+    env = os.environ | {"QDMR_JAX_CACHE": str(tmp_path)}
+    env.pop("JAX_COMPILATION_CACHE_DIR", None)
+    for expected in ("return goats 2\n", "return goats 0\n"):
+        run = subprocess.run(
+            [sys.executable, "-c", script], env=env, capture_output=True, text=True
+        )
+        assert run.stdout == expected and run.returncode == 0, run.stderr
 
 
 def test_scoring_a_parse_gives_its_own_scores(tiny_parser):

@@ -1,24 +1,23 @@
-"""How this package's programs are compiled."""
+"""How this package's programs are compiled, and kept between runs."""
 
+import contextlib
 import functools
+import itertools
+import logging
+import pickle
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import jax
+import numpy as np
+from jax.experimental import serialize_executable
 
 from qdmr_jax.cache_folder import cache_dir
+from qdmr_jax.layers import backend, program_keys, program_store
+
+logger = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
-
-
-def compiler_options() -> dict[str, str | int]:
-    if jax.default_backend() != "cpu":
-        return {}
-    return {
-        # Handing reductions to the kernel library too would undo XLA's own fusion around them.
-        "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
-        "xla_cpu_prefer_vector_width": 512,
-    }
 
 
 class Program(Generic[Result]):
@@ -29,14 +28,109 @@ class Program(Generic[Result]):
 
     @functools.cached_property
     def jitted(self) -> Any:
-        return jax.jit(self._function, compiler_options=compiler_options(), **self._jit_arguments)
+        @functools.wraps(self._function)
+        def traced(*arguments: Any) -> Result:
+            # An accelerator would round float32 operands, to TF32 or to bfloat16.
+            exact = jax.default_matmul_precision("highest")
+            with exact if backend.current().is_plain else contextlib.nullcontext():
+                return self._function(*arguments)
+
+        return jax.jit(traced, compiler_options=backend.compiler_options(), **self._jit_arguments)
 
     def __call__(self, *arguments: Any) -> Result:
         return self.jitted(*arguments)
 
 
+_eras = itertools.count()
+
+
+@jax.jit
+def _era() -> np.ndarray:
+    """Its shape changes whenever JAX would trace anew, as after `jax.clear_caches`."""
+    return np.empty((next(_eras), 0), np.int32)
+
+
+class StoredProgram(Program[Result]):
+    """A program for one device, which is kept on disk. Its first `static` arguments are static.
+
+    The executable is stored under the digest of its lowered text. For the package's own code, a
+    shortcut leads there from the source, so that a later process need not even trace.
+    """
+
+    def __init__(self, function: Callable[..., Result], static: int, **jit_arguments: Any) -> None:
+        # Without `keep_unused`, the text would not tell which of the arguments are read.
+        super().__init__(function, static_argnums=range(static), keep_unused=True, **jit_arguments)
+        self._static = static
+        self.executables: dict[Any, Any] = {}
+
+    def __call__(self, *arguments: Any) -> Result:
+        static, traced = arguments[: self._static], arguments[self._static :]
+        leaves, tree = jax.tree.flatten(traced)
+        if jax.config.jax_disable_jit or any(isinstance(at, jax.core.Tracer) for at in leaves):
+            return self._function(*arguments)
+        places = {at.sharding for at in leaves if isinstance(at, jax.Array) and at.committed}
+        devices = tuple({device for place in places for device in place.device_set})
+        if len(devices) > 1:
+            return self.jitted(*arguments)
+        signature = (tree, tuple(map(jax.typeof, leaves)), devices)
+        key = (_era.eval_shape().shape, static, signature)
+        if key not in self.executables:
+            device = devices[0] if devices else jax.device_put(0).device
+            self.executables[key] = self._executable(arguments, signature, device)
+        return self.executables[key](*traced)
+
+    def _executable(self, arguments: tuple[Any, ...], signature: Any, device: jax.Device) -> Any:
+        inputs = jax.tree.structure((arguments[self._static :], {}))
+        setting = (program_keys.environment(device), signature, self._jit_arguments)
+        code = program_keys.code(self._function, arguments[: self._static])
+        shortcut = code and program_keys.digest(*setting, code)
+        if shortcut and (found := program_store.read(shortcut)):
+            key, outputs = pickle.loads(found)
+            if executable := _load(key, inputs, outputs, device):
+                return executable
+
+        lowered = self.jitted.lower(*arguments)
+        text, outputs = lowered.as_text(), lowered.out_tree
+        if "callback" in text:  # it calls Python, as `jax.debug.print` does
+            return lowered.compile()
+        key = program_keys.digest(*setting, text)
+        if not (executable := _load(key, inputs, outputs, device)):
+            executable = lowered.compile()
+            if _jax_has_a_cache():  # which may have supplied it; XLA cannot store such a one again
+                return executable
+            _store(key, executable)
+        if shortcut:
+            program_store.write(shortcut, pickle.dumps((key, outputs)))
+        return executable
+
+
+def _load(key: str, inputs: Any, outputs: Any, device: jax.Device) -> Any:
+    if (stored := program_store.read(key)) is None:
+        return None
+    try:
+        return serialize_executable.deserialize_and_load(
+            stored, inputs, outputs, device.client, [device]
+        )
+    except Exception:  # Each back end refuses in its own way, and compiling always works.
+        logger.debug("Could not load the program %s", key, exc_info=True)
+        return None
+
+
+def _store(key: str, executable: Any) -> None:
+    try:
+        program_store.write(key, serialize_executable.serialize(executable)[0])
+    except Exception:  # Not every back end can.
+        logger.debug("Could not store the program %s", key, exc_info=True)
+
+
+def _jax_has_a_cache() -> bool:
+    values = jax.config.values
+    return bool(values["jax_compilation_cache_dir"] and values["jax_enable_compilation_cache"])
+
+
 def keep_compiled_programs() -> None:
-    """Turns on JAX's persistent compilation cache, unless the program has chosen its own."""
+    """Turns on JAX's own cache, for training. It is the whole process's, so only commands do."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_dir() / "compiled"))
+        program_store.trim(folder := cache_dir() / "compiled")
+        jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)

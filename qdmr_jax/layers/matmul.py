@@ -1,13 +1,13 @@
 """Matrix products with narrow operands and float32 results, forwards and backwards."""
 
 import functools
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from qdmr_jax.errors import InputError
+from qdmr_jax.layers import backend
 
 PRECISIONS = ("auto", "bfloat16", "float32")
 
@@ -18,9 +18,7 @@ def operand_type(precision: str) -> str:
         raise InputError(f"unknown precision {precision!r}; use one of {', '.join(PRECISIONS)}")
     if precision != "auto":
         return precision
-    cpu = Path("/proc/cpuinfo")
-    is_native = jax.default_backend() != "cpu" or (cpu.exists() and "bf16" in cpu.read_text())
-    return "bfloat16" if is_native else "float32"
+    return "bfloat16" if all(map(backend.has_bfloat16, jax.local_devices())) else "float32"
 
 
 def _einsum(spec: str, left: Array, right: Array) -> Array:

@@ -1,12 +1,12 @@
 """Parameters, as one flat dictionary from path to array."""
 
-import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import traverse_util
 
+from qdmr_jax.layers.compilation import StoredProgram
 from qdmr_jax.layers.dense import TRANSPOSED_KERNEL
 
 Params = dict[str, Any]
@@ -30,18 +30,25 @@ def narrowed(params: Params, dtype: str) -> Params:
     }
 
 
-@functools.partial(jax.jit, static_argnames="dtype")
-def _merge_adapter(transposed: jax.Array, down: jax.Array, up: jax.Array, dtype: str) -> jax.Array:
+def _merged(dtype: str, transposed: jax.Array, down: jax.Array, up: jax.Array) -> jax.Array:
     change = jnp.matmul(up.T, down.T, preferred_element_type=jnp.float32, precision="highest")
     return (transposed + change).astype(dtype)
+
+
+_merge_adapter = StoredProgram(_merged, static=1)
 
 
 def for_inference(path: str, value: Any, adapters: Params, dtype: str) -> tuple[str, jax.Array]:
     """One parameter as decoding wants it: a kernel is transposed, merged and narrowed."""
     layer, _, name = path.rpartition("/")
     if name != "kernel":
-        return path, jnp.asarray(value, jnp.float32)
+        return path, _placed(value, "float32")
     if f"{layer}/lora_up" in adapters:
         down, up = adapters[f"{layer}/lora_down"], adapters[f"{layer}/lora_up"]
-        return f"{layer}/{TRANSPOSED_KERNEL}", _merge_adapter(value.T, down, up, dtype)
-    return f"{layer}/{TRANSPOSED_KERNEL}", jnp.asarray(value.T).astype(dtype)
+        return f"{layer}/{TRANSPOSED_KERNEL}", _merge_adapter(dtype, value.T, down, up)
+    return f"{layer}/{TRANSPOSED_KERNEL}", _placed(value.T, dtype)
+
+
+def _placed(value: Any, dtype: str) -> jax.Array:
+    """NumPy converts its own arrays, since JAX would compile a program for each shape."""
+    return jax.device_put(value.astype(dtype, copy=False))

@@ -128,10 +128,23 @@ def load_prepared(
             _prepare(folder, builder, files, fingerprint)
             splits, skipped = _open(builder(files=files, data_dir=folder), example)
     for split, reasons in skipped.items():
-        for reason in reasons:
-            logger.warning("Skipped %s row %s", split, reason)
+        if reasons:
+            rows = f"{len(reasons)} {split} row{'s' * (len(reasons) > 1)}"
+            logger.warning(
+                "Skipped %s: %s", rows, _listed(reasons, folder / f"skipped-{split}.txt")
+            )
     counts = {split: len(reasons) for split, reasons in skipped.items()}
     return Dataset(splits["train"], splits["dev"], fingerprint, counts)
+
+
+def _listed(reasons: list[str], file: Path) -> str:
+    """The first reason, and where to read the others."""
+    if len(reasons) == 1:
+        return reasons[0]
+    with contextlib.suppress(OSError):  # the cache may be read-only
+        file.write_text("\n".join(reasons) + "\n", encoding="utf-8")
+        return f"{reasons[0]}, and others listed in {file}"
+    return f"{reasons[0]}, and others"
 
 
 def _prepare(

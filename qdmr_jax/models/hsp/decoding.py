@@ -13,8 +13,9 @@ from jaxtyping import Array
 from qdmr_jax.batching.lengths import group_by_length
 from qdmr_jax.batching.packing import PADDING
 from qdmr_jax.batching.pool import DevicePool
+from qdmr_jax.layers import backend
 from qdmr_jax.layers.attention import KeysValues
-from qdmr_jax.layers.compilation import Program
+from qdmr_jax.layers.compilation import StoredProgram
 from qdmr_jax.layers.kv_cache import DeferredWrite, stored_type
 from qdmr_jax.layers.params import Params, narrowed, variables
 from qdmr_jax.models.decoder import Decoder
@@ -65,10 +66,10 @@ def _search_stage(
 
 def _batch_size(beams: int) -> int:
     """A batch runs until its longest sequence ends, so a CPU gets no more than it needs."""
-    return max(4, 16 // beams) if jax.default_backend() == "cpu" else 1024 // beams
+    return max(4, backend.current().lockstep_rows // beams)
 
 
-_program = Program(_search_stage, static_argnums=(0, 1))
+_program = StoredProgram(_search_stage, static=2)
 
 
 class HspDecoder(Decoder):

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Int
 
 from qdmr_jax.batching.packing import Packed
-from qdmr_jax.layers.compilation import Program
+from qdmr_jax.layers.compilation import StoredProgram
 from qdmr_jax.layers.kv_cache import DeferredWrite, Span
 from qdmr_jax.layers.params import Params, variables
 from qdmr_jax.models.transition.examples import Batch
@@ -100,6 +100,6 @@ def _inspect(network: IncrementalDecider, params: Params, batch: Batch) -> tuple
     return last_layer["cross_attention"]["weights"][0].mean(axis=1), jnp.exp(sown["edges"][0])
 
 
-encode = Program(_encode, static_argnames="network")
-search = Program(_search, static_argnames=("network", "sizes"), donate_argnames="cache")
-inspect = Program(_inspect, static_argnames="network")
+encode = StoredProgram(_encode, static=1)
+search = StoredProgram(_search, static=2, donate_argnames="cache")
+inspect = StoredProgram(_inspect, static=1)

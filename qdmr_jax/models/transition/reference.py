@@ -11,7 +11,7 @@ from jaxtyping import Array
 
 from qdmr_jax.backbones.bart import BartConfig
 from qdmr_jax.batching.packing import PADDING, Packed, round_up
-from qdmr_jax.layers.compilation import Program
+from qdmr_jax.layers.compilation import Program, StoredProgram
 from qdmr_jax.layers.kv_cache import Span
 from qdmr_jax.layers.params import Params, variables
 from qdmr_jax.limits import MAX_GRAPH_TOKENS
@@ -74,7 +74,7 @@ def _search(
     return nested_search(step, jnp.zeros(sizes.slots, jnp.int32), bounds, sizes)[0]
 
 
-_program = Program(_search, static_argnames=("network", "sizes"))
+_program = StoredProgram(_search, static=2)
 
 
 class ReferenceSearcher(Searcher):

@@ -113,10 +113,12 @@ def test_malformed_rows_are_named_and_counted_also_on_reuse(tmp_path, monkeypatc
         caplog.clear()
         data = load_break("low", folder)
         assert (list(data.train), data.skipped) == ([EXAMPLE], {"train": 3, "dev": 0})
-        assert caplog.messages == [
-            "Skipped train row 'A_2' (line 2): step 2 is empty",
-            "Skipped train row 'A_3' (line 4): the question is empty",
-            "Skipped train row 'A_4' (line 5): step 1 refers to #2, which is not an earlier step",
+        (warning,) = caplog.messages
+        first, _, listing = warning.partition(", and others listed in ")
+        assert first == "Skipped 3 train rows: 'A_2' (line 2): step 2 is empty"
+        assert Path(listing).read_text().splitlines()[1:] == [
+            "'A_3' (line 4): the question is empty",
+            "'A_4' (line 5): step 1 refers to #2, which is not an earlier step",
         ]
         monkeypatch.delattr(prepared, "_prepare", raising=False)
 

@@ -1,0 +1,94 @@
+"""What differs between a CPU and an accelerator. No other code asks which one it has."""
+
+import contextlib
+import dataclasses
+import functools
+import platform
+from collections.abc import Iterator
+from pathlib import Path
+
+import jax
+
+
+@dataclasses.dataclass(frozen=True)
+class Backend:
+    # A CPU is bound by arithmetic, and loops that skip padding pay. An accelerator is bound by
+    # kernel launches, so its path is plain: whole batches, dense products and no barrier.
+    is_plain: bool
+    questions: int  # in a batch of the nested search
+    slots: int  # hypotheses that such a batch can score in all
+    output_tokens: int  # distinct ones that such a batch usually stays within
+    chunk: int  # hypotheses that are scored at once
+    greedy_chunk: int  # a greedy search would often leave a CPU's chunk half empty
+    lockstep_rows: int  # hypotheses of a search that runs until its longest sequence ends
+
+
+CPU = Backend(
+    is_plain=False,
+    questions=192,
+    slots=14336,
+    output_tokens=4096,
+    chunk=64,
+    greedy_chunk=32,
+    lockstep_rows=16,
+)
+ACCELERATOR = Backend(
+    is_plain=True,
+    questions=768,
+    slots=65536,
+    output_tokens=8192,
+    chunk=512,
+    greedy_chunk=512,
+    lockstep_rows=1024,
+)
+
+_replacements: list[Backend] = []
+
+
+def current() -> Backend:
+    if _replacements:
+        return _replacements[-1]
+    return CPU if jax.default_backend() == "cpu" else ACCELERATOR
+
+
+@contextlib.contextmanager
+def using(backend: Backend) -> Iterator[None]:
+    """For tests and benchmarks: takes this path on any device, in all threads of the process."""
+    forget_traces = jax.clear_caches if backend != current() else lambda: None
+    _replacements.append(backend)
+    forget_traces()
+    try:
+        yield
+    finally:
+        _replacements.pop()
+        forget_traces()
+
+
+def compiler_options() -> dict[str, str | int]:
+    if jax.default_backend() != "cpu":
+        return {}
+    return {
+        # Handing reductions to the kernel library too would undo XLA's own fusion around them.
+        "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+        "xla_cpu_prefer_vector_width": 512,
+    }
+
+
+@functools.cache
+def processor() -> str:
+    """The CPU's model and instruction sets or, where the system does not list them, its host."""
+    try:
+        first = Path("/proc/cpuinfo").read_text().partition("\n\n")[0].splitlines()
+    except OSError:
+        first = []
+    named = [line for line in first if line.startswith(("model", "flags", "Features", "CPU part"))]
+    return "\n".join(named) or platform.node()
+
+
+def has_bfloat16(device: jax.Device) -> bool:
+    """Whether it multiplies bfloat16 in hardware."""
+    if device.platform == "cpu":
+        return not {"bf16", "avx512_bf16", "amx_bf16"}.isdisjoint(processor().split())
+    # NVIDIA's is a number: a V100 has 7.0, a T4 7.5 and an A100 8.0. AMD's is a name.
+    major = str(getattr(device, "compute_capability", "")).partition(".")[0]
+    return not major.isdigit() or int(major) >= 8
