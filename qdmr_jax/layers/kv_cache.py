@@ -11,8 +11,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from qdmr_jax.layers import backend
 from qdmr_jax.layers.attention import MASKED, Attention, KeysValues
 
 BLOCK = 8
@@ -24,6 +26,13 @@ T = TypeVar("T")
 def stored_type(dtype: str) -> str:
     """The cache holds bits, because XLA on CPU widens a whole bfloat16 array to update a slice."""
     return {"bfloat16": "uint16", "float32": "uint32"}[dtype]
+
+
+def zeros(shape: tuple[int, ...], dtype: str, device: jax.Device | None) -> Array:
+    if backend.current().is_plain or device is None:
+        return jnp.zeros(shape, dtype, device=device)
+    # JAX would compile a program for each shape, which is a tenth of a command's start.
+    return jax.device_put(np.zeros(shape, dtype), device, may_alias=False)
 
 
 def to_stored(tree: Any, dtype: str) -> Any:
@@ -107,11 +116,11 @@ class _Softmax(NamedTuple):
 
 
 def _attend(queries: Array, span: Span, own: KeysValues | None, stored: KeysValues) -> Array:
-    zeros = jnp.zeros(queries.shape[:2])
-    softmax = _Softmax(zeros + MASKED, zeros, jnp.zeros_like(queries))
+    zero = jnp.zeros(queries.shape[:2])
+    softmax = _Softmax(zero + MASKED, zero, jnp.zeros_like(queries))
     if own is not None:
         values = jnp.broadcast_to(own.values, queries.shape)
-        softmax = _Softmax(inner_product(queries, own.keys), zeros + 1, values)
+        softmax = _Softmax(inner_product(queries, own.keys), zero + 1, values)
 
     def add_block(softmax: _Softmax, slots: Array, is_seen: Array) -> _Softmax:
         return softmax.add(queries, KeysValues(*(fetch(part, slots) for part in stored)), is_seen)

@@ -52,7 +52,7 @@ def empty_graph_cache(config: ModelConfig, slots: int, device: jax.Device | None
     bart = config.bart
 
     def zeros(*shape: int) -> Array:
-        return jnp.zeros((slots, *shape), kv_cache.stored_type(config.dtype), device=device)
+        return kv_cache.zeros((slots, *shape), kv_cache.stored_type(config.dtype), device)
 
     width, heads = bart.d_model, bart.decoder_attention_heads
     per_head = (heads, width // heads)
@@ -62,7 +62,7 @@ def empty_graph_cache(config: ModelConfig, slots: int, device: jax.Device | None
         [KeysValues(zeros(*per_head), zeros(*per_head)) for _ in range(bart.decoder_layers)],
         None if config.interaction == "none" else record,
         zeros(width),
-        jnp.zeros(slots, jnp.int32, device=device),
+        kv_cache.zeros((slots,), "int32", device),
     )
 
 

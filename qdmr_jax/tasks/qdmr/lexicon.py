@@ -5,9 +5,8 @@ import functools
 import re
 from collections.abc import Iterable
 
-import lemminflect
-
 from qdmr_jax.tasks.qdmr.graph import REFERENCE, Graph
+from qdmr_jax.tasks.qdmr.word_forms import inflections_of, lemmas_of
 
 # The words that BREAK's crowd workers could use for any question.
 _BREAK_WORDS = """
@@ -35,15 +34,10 @@ def _parts(word: str) -> set[str]:
 
 
 def _inflections(word: str) -> set[str]:
-    lemmas = {lemma for found in lemminflect.getAllLemmas(word).values() for lemma in found}
+    lemmas = {lemma for found in lemmas_of(word).values() for lemma in found}
     if not lemmas and word.isalpha() and len(word) > 2:
         return {word.removesuffix("s") if word.endswith("s") else word + "s"}
-    return {
-        form
-        for lemma in lemmas
-        for forms in lemminflect.getAllInflections(lemma).values()
-        for form in forms
-    }
+    return {form for lemma in lemmas for forms in inflections_of(lemma).values() for form in forms}
 
 
 @functools.lru_cache(maxsize=2**15)
