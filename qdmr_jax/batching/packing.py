@@ -1,6 +1,7 @@
 """Lays examples end to end in rows of a fixed width, so that little of a batch is padding."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,20 +32,40 @@ def fill_rows(rows: Sequence[Sequence[Any]], width: int, padding: int, dtype: An
     return filled
 
 
+def joined(sequences: Iterable[Iterable[int]]) -> np.ndarray:
+    return np.fromiter(itertools.chain.from_iterable(sequences), np.int64)
+
+
+class Layout:
+    """Where the tokens of rows of sequences go. Its arrays have an entry for each token."""
+
+    def __init__(self, rows: Sequence[Sequence[Sequence[int]]], width: int) -> None:
+        lengths = joined(map(len, row) for row in rows)
+        self.ids = joined(itertools.chain.from_iterable(rows))
+        self.sequence = np.arange(len(lengths)).repeat(lengths)  # counted over all the rows
+        self.first = (lengths.cumsum() - lengths)[self.sequence]  # token of the same sequence
+        self.owner = joined(range(len(row)) for row in rows)[self.sequence]
+        self._is_token = np.arange(width) < joined([sum(map(len, row))] for row in rows)[:, None]
+
+    def fill(self, values: ArrayLike, padding: int, dtype: Any = np.int32) -> np.ndarray:
+        """[rows, width], from a value for each token."""
+        filled = np.full(self._is_token.shape, padding, dtype)
+        filled[self._is_token] = values
+        return filled
+
+    def pack(self, keys: Sequence[Sequence[int]] | None) -> Packed:
+        return Packed(
+            ids=self.fill(self.ids, 0),
+            owner=self.fill(self.owner, PADDING),
+            position=self.fill(np.arange(len(self.ids)) - self.first, 0),
+            dropout_key=self.fill(joined(keys)[self.sequence] if keys else 0, 0, np.uint32),
+        )
+
+
 def pack_sequences(
     rows: Sequence[Sequence[Sequence[int]]], width: int, keys: Sequence[Sequence[int]] | None = None
 ) -> Packed:
-    owners = [[np.full(len(ids), owner) for owner, ids in enumerate(row)] for row in rows]
-    key_rows = [
-        [np.repeat(row_keys, [len(ids) for ids in row])]
-        for row, row_keys in zip(rows, keys or [[0] * len(row) for row in rows], strict=True)
-    ]
-    return Packed(
-        ids=fill_rows(rows, width, 0, np.int32),
-        owner=fill_rows(owners, width, PADDING, np.int32),
-        position=fill_rows([[range(len(ids)) for ids in row] for row in rows], width, 0, np.int32),
-        dropout_key=fill_rows(key_rows, width, 0, np.uint32),
-    )
+    return Layout(rows, width).pack(keys)
 
 
 def assign_rows(sizes: np.ndarray, widths: ArrayLike, rows: int) -> np.ndarray | None:

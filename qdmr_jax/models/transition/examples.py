@@ -1,12 +1,12 @@
 """Questions and their graphs, packed into rows for teacher forcing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qdmr_jax.batching.epochs import PackedBatches, Plan
-from qdmr_jax.batching.packing import PADDING, Packed, fill_rows, pack_sequences, round_up
+from qdmr_jax.batching.packing import PADDING, Layout, Packed, pack_sequences, round_up
 from qdmr_jax.models.transition.symbols import END, FIRST_REFERENCE, FIRST_TOKEN, NEXT_STEP
 
 EVERY_EXAMPLE = -2  # as the owner of a vocabulary entry
@@ -42,21 +42,25 @@ class Widths(NamedTuple):
     vocabulary: int
 
 
-def _target_nodes(row: Sequence[EncodedExample], shared_tokens: Sequence[int]) -> list[list[int]]:
-    shared = {token: column for column, token in enumerate(shared_tokens)}
-    nodes, start = [], len(shared)
-    for example in row:
-        columns = shared | {token: start + at for at, token in enumerate(example.own_tokens)}
-        start += len(example.own_tokens)
-        nodes.append([_node_of(symbol, columns) for symbol in example.graph])
-    return nodes
+def _target_nodes(
+    rows: Sequence[Sequence[EncodedExample]], shared_tokens: Sequence[int]
+) -> Iterator[int]:
+    def columns(tokens: Sequence[int], start: int) -> dict[int, int]:
+        return {FIRST_TOKEN + token: column for column, token in enumerate(tokens, start)}
 
-
-def _node_of(symbol: int, columns: dict[int, int]) -> int:
-    if symbol < FIRST_TOKEN:
-        return min(symbol, REFERENCE_NODE)
-    token = symbol - FIRST_TOKEN
-    return FIRST_TOKEN_NODE + (columns[token] if columns else token)
+    shared = columns(shared_tokens, FIRST_TOKEN_NODE)
+    for row in rows:
+        start = FIRST_TOKEN_NODE + len(shared)
+        for example in row:
+            own = columns(example.own_tokens, start)
+            start += len(own)
+            for symbol in example.graph:
+                if symbol < FIRST_TOKEN:
+                    yield min(symbol, REFERENCE_NODE)
+                elif own or shared:
+                    yield own.get(symbol) or shared[symbol]
+                else:  # the full vocabulary
+                    yield FIRST_TOKEN_NODE + symbol - FIRST_TOKEN
 
 
 def pack_batch(
@@ -65,30 +69,24 @@ def pack_batch(
     shared_tokens: Sequence[int],
     keys: Sequence[Sequence[int]] | None = None,
 ) -> Batch:
-    targets = [[np.array(example.graph) for example in row] for row in rows]
-    inputs = [[[NEXT_STEP, *example.graph[:-1]] for example in row] for row in rows]
-    steps = [[np.cumsum(np.equal(ids, NEXT_STEP)) - 1 for ids in row] for row in inputs]
-    weights = [
-        [np.full(len(ids), 1 / sum(ids < FIRST_REFERENCE)) for ids in row] for row in targets
-    ]
-    nodes = [_target_nodes(row, shared_tokens) for row in rows]
-    own = [[example.own_tokens for example in row] for row in rows]
-    owners = [
-        [[EVERY_EXAMPLE] * len(shared_tokens), *([at] * len(ids) for at, ids in enumerate(row))]
-        for row in own
-    ]
+    graphs = Layout([[example.graph for example in row] for row in rows], widths.graph)
+    inputs = np.roll(graphs.ids, 1)
+    inputs[graphs.first] = NEXT_STEP
+    steps_begun = np.cumsum(inputs == NEXT_STEP)
+    actions = np.bincount(graphs.sequence, graphs.ids < FIRST_REFERENCE)
+    tokens = [[shared_tokens, *(example.own_tokens for example in row)] for row in rows]
+    vocabularies = Layout(tokens, widths.vocabulary)
+    owners = np.where(vocabularies.owner == 0, EVERY_EXAMPLE, vocabularies.owner - 1)
     questions = [[example.question for example in row] for row in rows]
     return Batch(
         question=pack_sequences(questions, widths.question, keys),
-        graph=pack_sequences(inputs, widths.graph, keys),
-        step=fill_rows(steps, widths.graph, 0, np.int32),
-        target=fill_rows(targets, widths.graph, END, np.int32),
-        target_node=fill_rows(nodes, widths.graph, END, np.int32),
-        weight=fill_rows(weights, widths.graph, 0, np.float32),
-        vocabulary=fill_rows(
-            [[shared_tokens, *row] for row in own], widths.vocabulary, 0, np.int32
-        ),
-        vocabulary_owner=fill_rows(owners, widths.vocabulary, PADDING, np.int32),
+        graph=graphs.pack(keys)._replace(ids=graphs.fill(inputs, 0)),
+        step=graphs.fill(steps_begun - steps_begun[graphs.first], 0),
+        target=graphs.fill(graphs.ids, END),
+        target_node=graphs.fill(list(_target_nodes(rows, shared_tokens)), END),
+        weight=graphs.fill(1 / actions[graphs.sequence], 0, np.float32),
+        vocabulary=vocabularies.fill(vocabularies.ids, 0),
+        vocabulary_owner=vocabularies.fill(owners, PADDING),
     )
 
 
