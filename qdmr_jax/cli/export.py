@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from qdmr_jax.io.output import refuse_url
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -16,6 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    refuse_url(args.output)
+
     from qdmr_jax.models.loading import load_model  # loads JAX, which --help should not
 
     dtype = "float16" if args.half else "float32"

@@ -2,6 +2,8 @@
 
 import json
 import logging
+import math
+import re
 import shutil
 import signal
 import subprocess
@@ -20,6 +22,7 @@ from qdmr_jax.training.sweep import PlannedRun
 logger = logging.getLogger(__name__)
 
 _DEFAULT_MINUTES = 240
+_UNLIMITED_MINUTES = 365 * 24 * 60
 _WARNING_SECONDS = 180  # before the time limit: enough to finish a validation and save
 _MAX_REQUEUES = 100
 
@@ -51,6 +54,18 @@ def _sbatch_options(options: Sequence[str]) -> dict[str, str | bool]:
     return {name.replace("-", "_"): value if equals else True for name, equals, value in pairs}
 
 
+def _minutes(limit: str) -> int:
+    """Reads each of sbatch's forms of --time, and rounds up as it does."""
+    if limit.upper() in ("UNLIMITED", "INFINITE", "-1"):
+        return _UNLIMITED_MINUTES
+    if not (found := re.fullmatch(r"(?:([0-9]+)-)?([0-9]+(?::[0-9]+){0,2})", limit)):
+        raise InputError("cannot read --slurm=time; write minutes, or [DAYS-]HOURS:MINUTES:SECONDS")
+    days, parts = found[1], [int(part) for part in found[2].split(":")]
+    units = (3600, 60, 1) if days or len(parts) == 3 else (60, 1)
+    seconds = sum(part * unit for part, unit in zip(parts, units, strict=False))
+    return int(days or 0) * 24 * 60 + math.ceil(seconds / 60) or _UNLIMITED_MINUTES
+
+
 def submit(runs: Sequence[PlannedRun], folder: Path, options: Sequence[str]) -> None:
     """Submits the runs that an earlier call has not left in the queue, and prints their jobs."""
     if not all(map(shutil.which, ("sbatch", "squeue", "srun"))):
@@ -74,14 +89,16 @@ def submit(runs: Sequence[PlannedRun], folder: Path, options: Sequence[str]) -> 
 def _submit_array(
     runs: Sequence[PlannedRun], logs: Path, options: Sequence[str]
 ) -> list[submitit.Job]:
+    chosen = _sbatch_options(options)
+    minutes = _minutes(str(chosen.get("time", _DEFAULT_MINUTES)))
     executor = submitit.SlurmExecutor(logs, max_num_timeout=_MAX_REQUEUES)
     executor.update_parameters(
         job_name="qdmr-jax",
-        time=_DEFAULT_MINUTES,
-        signal_delay_s=_WARNING_SECONDS,
+        time=minutes,  # by this, submitit tells a time-out, which it counts, from a pre-emption
+        signal_delay_s=min(_WARNING_SECONDS, minutes * 60 // 3),  # a short job must work too
         stderr_to_stdout=True,
         srun_args=["--kill-on-bad-exit"],  # a run cannot go on without one of its processes
-        additional_parameters={"requeue": True, **_sbatch_options(options)},
+        additional_parameters={"requeue": True, **chosen},
     )
     try:
         return executor.map_array(TrainingJob(), [run.train_flags() for run in runs])

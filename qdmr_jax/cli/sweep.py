@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from qdmr_jax.cli.main import main
 from qdmr_jax.cli.train import add_config_arguments, config_overrides, default_workdir
 from qdmr_jax.errors import InputError
+from qdmr_jax.io.output import refuse_url
 
 if TYPE_CHECKING:
     from qdmr_jax.training.sweep import PlannedRun
@@ -85,6 +86,7 @@ def run(args: argparse.Namespace) -> int:
     variants, grid = _listed(args.variants, "--variants"), _grid(args)
     overrides = config_overrides(args.unknown_flags)
     folder = (args.workdir or Path(f"{default_workdir(args.config)}-sweep")).expanduser()
+    refuse_url(folder)
 
     from qdmr_jax.training.sweep import plan_sweep  # loads JAX, which --help should not
     from qdmr_jax.training.workdir import is_in_use

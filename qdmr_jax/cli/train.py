@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qdmr_jax.errors import InputError
+from qdmr_jax.io.output import refuse_url
 
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
@@ -99,6 +100,7 @@ def run(args: argparse.Namespace) -> int:
 
     membership = _membership(args)
     workdir = (args.workdir or default_workdir(args.config)).expanduser()
+    refuse_url(workdir)
     config = load_config(args.config, config_overrides(args.unknown_flags), stored_edition(workdir))
 
     # These take seconds to import, which a mistake in the flags should not cost.

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,8 +18,20 @@ from qdmr_jax.io.cells import escape_formula
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 
 
+def refuse_url(path: str | Path) -> None:
+    """`Path` would take gs://bucket/run for a folder named `gs:`, on a disk that may not last."""
+    if (url := re.match(r"([A-Za-z][A-Za-z0-9+.-]+):/+(.*)", str(path))) and not Path(
+        path
+    ).exists():
+        raise InputError(
+            f"cannot write {url[1]}://{url[2]}: it is a URL; name a local path, "
+            "or mount the bucket and name its folder"
+        )
+
+
 def resolve_target(path: str | Path) -> Path | None:
     """The file that `path` stands for, or None for a pipe or a device. Refuses a bad one."""
+    refuse_url(path)
     given = Path(path)
     if given.is_dir() or str(path).endswith("/"):
         raise InputError(f"cannot write {path}: it is a folder; name a file")

@@ -1,5 +1,6 @@
 """The processes of one run, and how they agree. The first, the lead, does all the writing."""
 
+import collections
 import json
 import logging
 import os
@@ -12,6 +13,7 @@ from jax.experimental import multihost_utils
 
 from qdmr_jax.batching.packing import round_up
 from qdmr_jax.errors import InputError
+from qdmr_jax.training.slurm_devices import own_devices
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -33,7 +35,9 @@ def join(membership: Membership | None) -> None:
         return
     jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
     if membership is None:
-        jax.distributed.initialize(cluster_detection_method="slurm")
+        jax.distributed.initialize(
+            cluster_detection_method="slurm", local_device_ids=own_devices(os.environ)
+        )
     else:
         address = membership.coordinator_address
         is_local = address.startswith(("localhost:", "127.", "[::1]:"))
@@ -41,6 +45,11 @@ def join(membership: Membership | None) -> None:
             **membership._asdict(),
             cluster_detection_method="deactivate",
             coordinator_bind_address=address if is_local else None,
+        )
+    counts = collections.Counter(device.process_index for device in jax.devices()).values()
+    if min(counts) != max(counts):
+        raise InputError(
+            f"the processes have from {min(counts)} to {max(counts)} devices; give each as many"
         )
     gather(None)  # the first exchange has a short timeout, so make it while all are in step
     if not is_lead():
