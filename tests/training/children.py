@@ -4,20 +4,45 @@ import functools
 import multiprocessing
 import os
 import resource
+import signal
 import socket
 import sys
 import time
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
-    ["qdmr_jax.training.loop", "qdmr_jax.models.transition.family", "qdmr_jax.tasks.qdmr.dataset"]
+    [
+        "pytest",
+        "qdmr_jax.training.loop",
+        "qdmr_jax.models.transition.family",
+        "qdmr_jax.tasks.qdmr.dataset",
+    ]
 )
 _PATIENCE_SECONDS = 600
 
 
-def _train(flags, devices, log, largest_file):
+def _hang_in_save(patch, step):
+    """When its arrays are written, and its folder does not have its final name yet."""
+    from orbax.checkpoint import PyTreeCheckpointHandler
+
+    finalize = PyTreeCheckpointHandler.finalize
+
+    def hang(handler, folder):
+        if folder.parent.name.startswith(f"{step}."):
+            time.sleep(_PATIENCE_SECONDS)
+        finalize(handler, folder)
+
+    patch.setattr(PyTreeCheckpointHandler, "finalize", hang)
+
+
+def _train(
+    flags, log, is_last, devices=1, toy=False, largest_file=None, hang_in_save=None, stop_at=None
+):
+    """The toy is too quick to catch from outside, so a child arranges its own mishaps."""
     import jax
+    import pytest
     from jax._src.lib import _jax
+    from training.toy import put_behind_the_commands, signal_at
 
     from qdmr_jax.cli.main import main
 
@@ -33,6 +58,11 @@ def _train(flags, devices, log, largest_file):
     if largest_file:
         jax.config.update("jax_persistent_cache_min_entry_size_bytes", 2**40)  # write none
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+    patch = pytest.MonkeyPatch()
+    if toy:
+        put_behind_the_commands(patch, tamper=is_last and signal_at(stop_at, signal.SIGTERM))
+    if hang_in_save:
+        _hang_in_save(patch, hang_in_save)
     status = main(["train", *flags])
     jax.distributed.shutdown()  # a forked process skips `atexit`
     sys.exit(status)
@@ -47,7 +77,7 @@ def _free_port():
 class Training:
     """The processes of one attempt at a tiny run. Leaving the `with` block kills what is left."""
 
-    def __init__(self, workdir, settings, devices=1, processes=1, largest_file=None):
+    def __init__(self, workdir, settings, processes=1, **options):
         flags = ["--config=tiny", f"--workdir={workdir}"]
         flags += [f"--config.{key}={value}" for key, value in settings.items()]
         if processes > 1:
@@ -57,7 +87,8 @@ class Training:
         self.processes = []
         for index, log in enumerate(self._logs):
             own_flags = [*flags, f"--process-id={index}"] if processes > 1 else flags
-            process = _CONTEXT.Process(target=_train, args=(own_flags, devices, log, largest_file))
+            arguments = (own_flags, log, index == processes - 1)
+            process = _CONTEXT.Process(target=_train, args=arguments, kwargs=options)
             process.start()
             self.processes.append(process)
 

@@ -8,7 +8,7 @@ import threading
 import numpy as np
 import pytest
 from tensorboardX.proto.event_pb2 import Event, SessionLog
-from training.toy import ToyTask, contents, final_bits, losses, train_toy
+from training.toy import ToyTask, contents, final_bits, losses, signal_at, train_toy
 
 from qdmr_jax.errors import InputError
 from qdmr_jax.storage import checkpoint_writer
@@ -30,14 +30,7 @@ def events(workdir):
             data = data[16 + length :]
 
 
-def signal_at(when, *numbers):
-    def tamper(step, _):
-        for number in numbers if step == when else ():
-            signal.raise_signal(number)
-
-    return tamper
-
-
+@pytest.mark.heavy
 def test_tiny_learns_and_fills_its_workdir(tiny_workdir):
     lines = read_metrics(tiny_workdir)
     assert [line["step"] for line in lines] == list(range(10, 401, 10))
@@ -55,6 +48,7 @@ def test_tiny_learns_and_fills_its_workdir(tiny_workdir):
     assert saved_steps(tiny_workdir) == [200, 400]
 
 
+@pytest.mark.heavy
 def test_the_breakdown_by_length_adds_up_to_the_score(tiny_workdir):
     line = read_metrics(tiny_workdir)[-1]
     parts = line["by_steps"].values()

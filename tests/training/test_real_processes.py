@@ -1,7 +1,9 @@
-"""The tiny parser, in processes that are killed, starved of disk, and spread over devices."""
+"""Processes that are killed, starved of disk, and spread over devices.
+
+They train the toy, which compiles at once, unless the tiny parser's own numbers are the point.
+"""
 
 import itertools
-import os
 import random
 import shutil
 import signal
@@ -10,11 +12,13 @@ import time
 import numpy as np
 import pytest
 from training.children import Training
-from training.toy import contents, final_bits, losses
+from training.toy import contents, final_bits, losses, put_behind_the_commands
 
 from qdmr_jax.cli.main import main
 from qdmr_jax.storage.progress import newest_progress, saved_steps
 from qdmr_jax.training.metrics_log import read_metrics
+
+pytestmark = pytest.mark.heavy  # the first to run starts the server of the children
 
 SHORT = {
     "train.max_steps": 20,
@@ -42,10 +46,7 @@ def has_logged(workdir, step):
 
 
 def is_saving(workdir):
-    """Pruning uses the same mark, but on an earlier step."""
-    unfinished = (workdir / "checkpoints").glob("*.orbax-checkpoint-tmp*")
-    newest = max(saved_steps(workdir), default=0)
-    return any(int(path.name.partition(".")[0]) > newest for path in unfinished)
+    return any((workdir / "checkpoints").glob("*.orbax-checkpoint-tmp*"))
 
 
 def assert_same_losses(workdir, reference):
@@ -64,57 +65,61 @@ def finished(tmp_path_factory):
     """Each layout's undisturbed run, made on first use."""
     workdirs = {}
 
-    def of(layout="one device"):
-        if layout not in workdirs:
+    def of(layout="one device", toy=False):
+        if (layout, toy) not in workdirs:
             workdir = tmp_path_factory.mktemp("layout") / "run"
-            start(workdir, layout).expect(0)
-            workdirs[layout] = workdir
-        return workdirs[layout]
+            start(workdir, layout, toy=toy).expect(0)
+            workdirs[layout, toy] = workdir
+        return workdirs[layout, toy]
 
     return of
 
 
-def test_a_kill_in_mid_save_frees_the_workdir_and_changes_no_bit(tmp_path, finished, capsys):
-    workdir = tmp_path / "run"
-    with start(workdir) as training:
-        training.wait_until(lambda: saved_steps(workdir) and is_saving(workdir))
-        os.kill(training.processes[0].pid, signal.SIGSTOP)
+def test_a_kill_in_mid_save_frees_the_workdir_and_changes_no_bit(
+    tmp_path, finished, capsys, monkeypatch
+):
+    workdir, calm = tmp_path / "run", finished(toy=True)
+    put_behind_the_commands(monkeypatch)
+    with start(workdir, toy=True, hang_in_save=10) as training:
+        training.wait_until(lambda: has_logged(workdir, 14)() and is_saving(workdir))
         flags = [f"--config.{key}={value}" for key, value in SHORT.items()]
         assert main(["train", "--config=tiny", f"--workdir={workdir}", *flags]) == 2
         assert "is in use by another run" in capsys.readouterr().err
-    assert "Resuming from step" in start(workdir).expect(0).output()
-    assert (losses(workdir), final_bits(workdir)) == (losses(finished()), final_bits(finished()))
+    assert "Resuming from step 5" in start(workdir, toy=True).expect(0).output()
+    assert (losses(workdir), final_bits(workdir)) == (losses(calm), final_bits(calm))
 
 
 def test_two_processes_stop_together_and_one_device_resumes(tmp_path, finished):
     workdir = tmp_path / "run"
-    with start(workdir, "two processes of two, sharded") as training:
-        training.wait_until(has_logged(workdir, 6))
-        training.processes[1].terminate()
-        training.expect(128 + signal.SIGTERM)
+    training = start(workdir, "two processes of two, sharded", toy=True, stop_at=6)
+    training.expect(128 + signal.SIGTERM)
+    assert "Devices: 4 (cpu); processes: 2" in training.output(0)
     assert saved_steps(workdir)[-1] == losses(workdir)[-1][0] < 20
     assert len(list((workdir / "tensorboard").iterdir())) == 1
     assert "Saved step" in training.output(0)
     assert "Saved step" not in training.output(1)
-    start(workdir).expect(0)
-    assert_same_losses(workdir, finished())
+    start(workdir, toy=True).expect(0)
+    assert_same_losses(workdir, finished(toy=True))
 
 
-@pytest.mark.parametrize(
-    "layout", ["one device", pytest.param("two processes", marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("layout", ["one device", "two processes"])
 def test_a_disk_that_takes_no_more_loses_nothing(tmp_path, finished, layout):
-    workdir = copy_at_step_15(finished(), tmp_path / "run")
+    workdir = copy_at_step_15(finished(toy=True), tmp_path / "run")
     saved = contents(workdir / "checkpoints")
-    output = start(workdir, layout, largest_file=20_000).expect(2).output()
+    output = start(workdir, layout, toy=True, largest_file=10_000).expect(2).output()
     assert output.splitlines()[-1].startswith("qdmr-jax: cannot save step 20")
     assert "(File too large)" in output and "Traceback" not in output
     assert [path.name for path in (workdir / "checkpoints").iterdir()] == ["15"]
     assert contents(workdir / "checkpoints") == saved
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("layout", list(LAYOUTS)[1:])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        *(pytest.param(layout, marks=pytest.mark.slow) for layout in list(LAYOUTS)[1:-1]),
+        "two processes of two, sharded",
+    ],
+)
 def test_every_layout_gives_the_same_losses(finished, layout):
     assert len(losses(finished(layout))) == 20
     assert_same_losses(finished(layout), finished())

@@ -4,11 +4,10 @@ import os
 import signal
 
 import pytest
-from training.toy import ToyTask, contents, losses
+from training.toy import contents, losses, put_behind_the_commands
 
 from qdmr_jax.cli.main import main
 from qdmr_jax.cli.slurm import TrainingJob
-from qdmr_jax.training import experiment
 from qdmr_jax.training.workdir import stored_config
 
 
@@ -16,11 +15,7 @@ from qdmr_jax.training.workdir import stored_config
 def use_toy(monkeypatch):
     """Puts the toy task in the parser's place, behind the real commands."""
 
-    def use(**options):
-        task = ToyTask(**options)
-        task.data_fingerprint = "toy"
-        monkeypatch.setattr(experiment, "Experiment", lambda *_, **__: task)
-
+    use = functools.partial(put_behind_the_commands, monkeypatch)
     use()
     return use
 

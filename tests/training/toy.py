@@ -2,12 +2,14 @@
 
 import json
 from types import SimpleNamespace
+import signal
 
 import jax
 import numpy as np
 
 from qdmr_jax.storage import checkpoints
 from qdmr_jax.storage.progress import saved_steps
+from qdmr_jax.training import experiment
 from qdmr_jax.training.config_loading import load_config
 from qdmr_jax.training.loop import train
 from qdmr_jax.training.mesh import make_mesh
@@ -27,6 +29,7 @@ class ToyTask:
     steps_per_epoch = 4
     selection_metric = "logical_form_em"
     task = SimpleNamespace(report_split=SimpleNamespace(rows=()))  # nothing to decode at the end
+    data_fingerprint = "toy"
 
     def __init__(self, scores=(), tamper=None, fingerprint="toy", lexicon="abc"):
         self._scores, self._tamper = iter(scores), tamper
@@ -39,14 +42,14 @@ class ToyTask:
         (workdir / "model.json").write_text(json.dumps(self._description))
 
     def initial_params(self):
-        return {"kernel": np.random.default_rng(0).normal(size=(64, 64)).astype("float32")}, {}
+        return {"kernel": np.random.default_rng(0).normal(0, 1 / 8, (64, 64)).astype("float32")}, {}
 
     def batches(self, start, stop):
         for step in range(start + 1, stop + 1):
             batch = np.random.default_rng(step).normal(size=(8, 64)).astype("float32")
             if self._tamper:
                 self._tamper(step, batch)
-            yield batch
+            yield np.split(batch, jax.process_count())[jax.process_index()]
 
     def summed_loss(self, params, batch):
         return ((batch @ params["kernel"] - batch) ** 2).mean(axis=1).sum()
@@ -57,6 +60,20 @@ class ToyTask:
             return {}
         scores = {"exact_match": 1 - score, "logical_form_em": score}
         return scores | {"by_steps": {"2": scores | {"rows": 1}}}
+
+
+def put_behind_the_commands(patch, **task):
+    """`qdmr-jax train` then trains the toy, whatever its config names."""
+    toy = ToyTask(**task)
+    patch.setattr(experiment, "Experiment", lambda *_, **__: toy)
+
+
+def signal_at(when, *numbers):
+    def tamper(step, _):
+        for number in numbers if step == when else ():
+            signal.raise_signal(number)
+
+    return tamper
 
 
 def train_toy(workdir, settings=None, **task):
