@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import orbax.checkpoint as ocp
 from orbax.checkpoint import checkpoint_managers as policies
@@ -39,7 +40,8 @@ def _manager(folder: Path, best_steps: list[int]) -> ocp.CheckpointManager:
     """One that waits for no other process. It keeps the two newest steps, and `best_steps`."""
     alone = ocp.options.MultiprocessingOptions(primary_host=0, active_processes={0})
     arrays = ocp.type_handlers.create_type_handler_registry(
-        (np.ndarray, _ArrayWriter(deepcopy_host_arrays=False))
+        (np.ndarray, _ArrayWriter(deepcopy_host_arrays=False)),
+        (jax.Array, ocp.type_handlers.get_type_handler(jax.Array)),  # or Orbax warns at each save
     )
     trees = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone, type_handler_registry=arrays)
     handlers = ocp.handlers.DefaultCheckpointHandlerRegistry()

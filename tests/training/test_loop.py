@@ -100,13 +100,14 @@ def test_a_failed_save_ends_the_run_before_the_next(tmp_path):
     assert losses(tmp_path)[-1][0] < 8
 
 
-def test_saving_leaves_the_process_as_it_was(tmp_path):
+def test_saving_is_silent_and_leaves_the_process_as_it_was(tmp_path, caplog):
     def state():
         return sys.unraisablehook, list(logging.getLogger("absl").filters)
 
     before = state()
     train_toy(tmp_path, {"train.max_steps": 1})
     assert state() == before
+    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
 
 
 def test_epochs_set_the_length_when_max_steps_does_not(tmp_path):
