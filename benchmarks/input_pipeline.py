@@ -51,9 +51,8 @@ def main() -> None:
     args = parser.parse_args()
     model = load_model(shipped_model("low"))
     encoded = encoded_rows(model.encode, args.data, args.rows)
-    for devices in (1, 8):
-        batches = model.batches(encoded, Plan(BATCH_SIZE, seed=0, row_multiple=devices))
-        print(f"{len(encoded):,} rows, packed for {devices}: {measure(batches, args.steps)}")
+    batches = model.batches(encoded, Plan(BATCH_SIZE, seed=0))
+    print(f"{len(encoded):,} rows: {measure(batches, args.steps)}")
 
 
 if __name__ == "__main__":
