@@ -39,6 +39,7 @@ class _Source(NamedTuple):
     path: str | None
     level: str
     precision: str
+    checkpoint: int | None
 
 
 class Parser:
@@ -58,19 +59,22 @@ class Parser:
         *,
         level: str | None = None,
         precision: str = "auto",
+        checkpoint: int | None = None,
     ) -> Self:
         """Opens a model folder, a workdir, or "org/name" on the Hub; by default, a shipped model.
 
         `level` is "low", the default, or "high". `precision` is the type of the matrix products'
-        operands: "float32", "bfloat16" or "auto".
+        operands: "float32", "bfloat16" or "auto". `checkpoint` is the step to take from a
+        workdir, in place of its best.
         """
         if path is not None and level is not None:
             logger.warning("The level chooses a shipped model, so it has no effect on %s", path)
         level = "low" if level is None else level
-        parser = cls(load_model(shipped_model(level) if path is None else path), precision)
+        source = shipped_model(level) if path is None else path
+        parser = cls(load_model(source, checkpoint), precision)
         if path is not None and Path(path).exists():
             path = Path(path).resolve()
-        parser._source = _Source(None if path is None else str(path), level, precision)
+        parser._source = _Source(None if path is None else str(path), level, precision, checkpoint)
         return parser
 
     def __getstate__(self) -> dict[str, Any]:
@@ -159,7 +163,9 @@ class Parser:
 @functools.lru_cache(maxsize=2)  # a pool sends its worker a new pickle with every task
 def _reload(source: _Source, weights: str) -> Decoder:
     level = source.level if source.path is None else None
-    parser = Parser.load(source.path, level=level, precision=source.precision)
+    parser = Parser.load(
+        source.path, level=level, precision=source.precision, checkpoint=source.checkpoint
+    )
     if parser._weights != weights:
         name = source.path or "the shipped model"
         raise InputError(f"{name} has changed since this Parser was pickled; load it again")

@@ -59,7 +59,9 @@ def run(args: argparse.Namespace) -> int:
         from qdmr_jax.parser import to_graph
         from qdmr_jax.viz.explain_page import render
 
-        parser = Parser.load(args.model, level=args.level, precision=args.precision)
+        parser = Parser.load(
+            args.model, level=args.level, precision=args.precision, checkpoint=args.checkpoint
+        )
         gold = args.gold and to_graph(args.gold.steps)
         explanation = parser.decoder.explain(tidy(args.question), settings, gold)
         file.write(render(explanation, args.search))

@@ -54,7 +54,9 @@ def run(args: argparse.Namespace) -> int:
     with atomic_text(args.output) if args.output else contextlib.nullcontext() as file:
         from qdmr_jax import Parser  # loads JAX, which a mistake above should not wait for
 
-        decoder = Parser.load(args.model, level=args.level, precision=args.precision).decoder
+        decoder = Parser.load(
+            args.model, level=args.level, precision=args.precision, checkpoint=args.checkpoint
+        ).decoder
         judged = list(_judged(decoder, rows, settings))
         if file:
             writer = CsvWriter(file, _COLUMNS)

@@ -37,6 +37,9 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         "--model", metavar="DIR", help="a model folder, a workdir, or org/name on the Hub"
     )
     parser.add_argument(
+        "--checkpoint", type=int, metavar="STEP", help="of a workdir (default: its best)"
+    )
+    parser.add_argument(
         "--level", choices=("low", "high"), help="of the shipped model (default: low)"
     )
     parser.add_argument("--search", choices=tuple(SEARCHES), default="fast")
@@ -84,7 +87,9 @@ def run(args: argparse.Namespace) -> int:
             }
         )
         # Only this loads JAX, which a mistake above should not wait for.
-        parser = qdmr_jax.Parser.load(args.model, level=args.level, precision=args.precision)
+        parser = qdmr_jax.Parser.load(
+            args.model, level=args.level, precision=args.precision, checkpoint=args.checkpoint
+        )
         if args.output:
             output.describe_job({"model": parser.fingerprint})
         _parse(args, parser, words, questions, output)

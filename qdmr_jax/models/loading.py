@@ -32,8 +32,11 @@ def shipped_model(level: str) -> Path:
     return _SHIPPED / level
 
 
-def load_model(source: str | os.PathLike[str]) -> ModelFamily:
-    """`source` is a folder or, as a str that names no local path, org/name[@revision]."""
+def load_model(source: str | os.PathLike[str], step: int | None = None) -> ModelFamily:
+    """`source` is a folder or, as a str that names no local path, org/name[@revision].
+
+    `step` picks one of a workdir's checkpoints.
+    """
     folder, is_from_hub = _find(source)
     with open_description(folder) as description:
         has_checksums = verify_checksums(folder, description)
@@ -41,11 +44,13 @@ def load_model(source: str | os.PathLike[str]) -> ModelFamily:
             without_local_paths(description, folder) if is_from_hub else description, folder
         )
     if (folder / WEIGHTS).exists():
+        if step is not None:
+            raise InputError(f"{source} is a model folder, with no checkpoints; name a workdir")
         model = dataclasses.replace(model, params=read_weights(folder))
     else:
         from qdmr_jax.storage.checkpoints import read_best  # Orbax is slow to import
 
-        params, selected = read_best(folder)
+        params, selected = read_best(folder, step)
         model = dataclasses.replace(model, params=params, provenance=model.provenance | selected)
     # Export checked all that it gave a checksum, but a stranger could have computed one too.
     if is_from_hub or not (has_checksums or folder.is_relative_to(_SHIPPED)):

@@ -1,8 +1,8 @@
 """A task that is not a parser, and compiles at once: the loop's own behaviour is tested on it."""
 
 import json
-from types import SimpleNamespace
 import signal
+from types import SimpleNamespace
 
 import jax
 import numpy as np
