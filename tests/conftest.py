@@ -1,3 +1,4 @@
+import dataclasses
 import importlib.metadata
 import logging
 import os
@@ -93,6 +94,24 @@ def tiny_parser(tiny_workdir):
     from qdmr_jax import Parser
 
     return Parser.load(tiny_workdir, precision="float32")
+
+
+@pytest.fixture
+def small_accelerator():
+    """The accelerator's path, with batches that a CPU gets through quickly."""
+    from qdmr_jax.layers.backend import ACCELERATOR
+
+    sizes = {"questions": 16, "slots": 8192, "chunk": 80, "greedy_chunk": 16, "lockstep_rows": 16}
+    return dataclasses.replace(ACCELERATOR, **sizes)
+
+
+@pytest.fixture(params=["cpu", "accelerator"])
+def each_backend(request, small_accelerator):
+    """Runs the test on each path. A parser that was loaded outside it must not be used."""
+    from qdmr_jax.layers import backend
+
+    with backend.using(backend.CPU if request.param == "cpu" else small_accelerator):
+        yield
 
 
 @pytest.fixture(autouse=True)

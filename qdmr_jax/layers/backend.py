@@ -20,6 +20,7 @@ class Backend:
     output_tokens: int  # distinct ones that such a batch usually stays within
     chunk: int  # hypotheses that are scored at once
     greedy_chunk: int  # a greedy search would often leave a CPU's chunk half empty
+    chunks: int  # in a round of the search, at most; with one, it has no inner loop
     lockstep_rows: int  # hypotheses of a search that runs until its longest sequence ends
 
 
@@ -30,6 +31,7 @@ CPU = Backend(
     output_tokens=4096,
     chunk=64,
     greedy_chunk=32,
+    chunks=4,
     lockstep_rows=16,
 )
 ACCELERATOR = Backend(
@@ -37,8 +39,9 @@ ACCELERATOR = Backend(
     questions=768,
     slots=65536,
     output_tokens=8192,
-    chunk=512,
-    greedy_chunk=512,
+    chunk=1024,
+    greedy_chunk=768,
+    chunks=1,
     lockstep_rows=1024,
 )
 
@@ -48,7 +51,7 @@ _replacements: list[Backend] = []
 def current() -> Backend:
     if _replacements:
         return _replacements[-1]
-    return CPU if jax.default_backend() == "cpu" else ACCELERATOR
+    return CPU if is_host() else ACCELERATOR
 
 
 @contextlib.contextmanager
@@ -64,8 +67,13 @@ def using(backend: Backend) -> Iterator[None]:
         forget_traces()
 
 
+def is_host() -> bool:
+    """Whether the device really is the CPU, whichever path is taken."""
+    return jax.default_backend() == "cpu"
+
+
 def compiler_options() -> dict[str, str | int]:
-    if jax.default_backend() != "cpu":
+    if not is_host():
         return {}
     return {
         # Handing reductions to the kernel library too would undo XLA's own fusion around them.

@@ -22,14 +22,19 @@ def operand_type(precision: str) -> str:
 
 
 def _einsum(spec: str, left: Array, right: Array) -> Array:
-    return jnp.einsum(spec, left, right, preferred_element_type=jnp.float32)
+    precision = None
+    if backend.current().is_plain:  # a GPU would otherwise round float32 operands to TF32
+        precision = "highest" if left.dtype == jnp.float32 else "default"
+    return jnp.einsum(spec, left, right, precision=precision, preferred_element_type=jnp.float32)
 
 
 def _laid_out(transposed: Array) -> Array:
-    """Makes a transpose happen, where the compiler would fold it into the product that follows.
+    """On a CPU, makes a transpose happen, where the compiler would fold it into the next product.
 
     It is flattened because XLA on CPU widens a product to float32 if an operand's layout is odd.
     """
+    if backend.current().is_plain:
+        return transposed
     return jax.lax.optimization_barrier(transposed.ravel()).reshape(transposed.shape)
 
 
@@ -74,5 +79,7 @@ def weights_first(
     XLA on CPU repacks a product's second operand at every call, which for weights costs more than
     the arithmetic. The barrier stops the compiler from swapping the operands back.
     """
+    if backend.current().is_plain:
+        return _einsum("ti,oi->to", inputs.astype(dtype), weights.astype(dtype))
     columns = _laid_out(inputs.T.astype(dtype))
     return jax.lax.optimization_barrier(_einsum("oi,it->ot", weights.astype(dtype), columns)).T

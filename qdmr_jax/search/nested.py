@@ -21,7 +21,6 @@ from jaxtyping import Array, Bool, Float, Int
 from qdmr_jax.search.closing import END, NEXT_STEP
 
 ROOT = -1  # the parent of the empty graph
-_CHUNKS_IN_A_ROUND = 4  # at most
 
 
 class Sizes(NamedTuple):
@@ -34,6 +33,7 @@ class Sizes(NamedTuple):
     symbols: int  # in the longest graph
     steps: int  # likewise
     is_nested: bool = True  # if not, only END closes, and the inner beam is a flat one
+    chunks: int = 4  # in a round, at most; if 1, the chunk must hold K1 x K2 hypotheses
 
 
 class Bounds(NamedTuple):
@@ -110,16 +110,16 @@ def _whose_turn(beam: Hypotheses, tree: Tree, sizes: Sizes) -> Bool[Array, "ques
     live = (beam.score > -jnp.inf).sum(axis=(1, 2), keepdims=True)
     so_far = jnp.cumsum(live, axis=0)
     # Rounds shrink as the slots fill, since a question left half done has to start again.
-    most = _CHUNKS_IN_A_ROUND - 2 * _CHUNKS_IN_A_ROUND * tree.size // sizes.slots
+    most = sizes.chunks - 2 * sizes.chunks * tree.size // sizes.slots
     chunks = jnp.maximum(1, jnp.minimum(so_far[-1] // sizes.chunk, most))
     return (so_far <= chunks * sizes.chunk) | (so_far == live)
 
 
 def _score_live(
-    step: StepFunction, cache: Any, tree: Tree, beam: Hypotheses, chunk: int
+    step: StepFunction, cache: Any, tree: Tree, beam: Hypotheses, sizes: Sizes
 ) -> tuple[Any, Tree, Int[Array, "questions outer inner"]]:
     """Gives each live hypothesis a slot, and writes its best continuations there."""
-    flat = beam.reshape(-1)
+    flat, chunk = beam.reshape(-1), sizes.chunk
     is_live = flat.score > -jnp.inf
     (live,) = jnp.nonzero(is_live, size=is_live.size)
     count, first_slot = is_live.sum(), tree.size
@@ -143,7 +143,10 @@ def _score_live(
         written = write_slots(tree[:-1], scored, start)
         return cache, Tree._make((*written, first_slot + count))
 
-    cache, tree = jax.lax.fori_loop(0, -(-count // chunk), score_chunk, (cache, tree))
+    if sizes.chunks == 1:
+        cache, tree = score_chunk(jnp.array(0), (cache, tree))
+    else:
+        cache, tree = jax.lax.fori_loop(0, -(-count // chunk), score_chunk, (cache, tree))
     return cache, tree, (first_slot + jnp.cumsum(is_live) - 1).reshape(beam.score.shape)
 
 
@@ -226,18 +229,38 @@ def _vacant(*shape: int) -> Hypotheses:
     )
 
 
+class Sequences(NamedTuple):
+    """Hypotheses written out, with the score after each symbol. Each has `position` symbols."""
+
+    symbols: Int[Array, "questions count symbols"]
+    scores: Float[Array, "questions count symbols"]
+
+
+def _written_out(ended: Hypotheses, tree: Tree) -> Sequences:
+    slots = jnp.roll(tree.path[jnp.maximum(ended.parent, 0)], -1, axis=-1)  # without [A1]
+    is_last = jnp.arange(1, slots.shape[-1] + 1) == ended.position[..., None]
+    return Sequences(
+        jnp.where(is_last, ended.symbol[..., None], tree.nodes.symbol[slots]),
+        jnp.where(is_last, ended.score[..., None], tree.nodes.score[slots]),
+    )
+
+
 class Result(NamedTuple):
     finished: Hypotheses  # [questions, outer]; the first `wanted` are final
     best_ending: Hypotheses  # [questions, 1]: a last resort, if the beams go in circles
     cut_score: Float[Array, " questions"]
     is_done: Bool[Array, " questions"]  # false where the slots ran out first
-    tree: Tree
+    finished_sequences: Sequences
+    best_ending_sequences: Sequences
+    tree: Tree  # far larger than the rest, and only a trace needs it
 
 
 def nested_search(
     step: StepFunction, cache: Any, bounds: Bounds, sizes: Sizes
 ) -> tuple[Result, Any]:
     """Returns the best graphs of each question, and the cache, whose memory can be used again."""
+    if sizes.chunks == 1 and sizes.chunk < sizes.inner * sizes.outer:
+        raise ValueError(f"a round's one chunk cannot hold a question's hypotheses: {sizes}")
     questions = len(bounds.floor)
     vacant = _vacant(questions, sizes.outer, sizes.inner)
     start = vacant.score.at[:, 0, 0].set(jnp.where(bounds.floor <= 0, 0, -jnp.inf))
@@ -263,7 +286,7 @@ def nested_search(
         beams, tree, cache = state
         has_turn = _whose_turn(beams.open, tree, sizes)
         scored = beams.open.keep(has_turn)
-        cache, tree, slot = _score_live(step, cache, tree, scored, sizes.chunk)
+        cache, tree, slot = _score_live(step, cache, tree, scored, sizes)
         advance = jax.vmap(functools.partial(_advance, sizes=sizes))
         extensions = _extensions(scored, slot, tree.next_symbol[slot], tree.next_log_prob[slot])
         endings = _extensions(scored, slot, jnp.array(END), tree.end_log_prob[slot][..., None])
@@ -273,4 +296,6 @@ def nested_search(
 
     beams, tree, cache = jax.lax.while_loop(can_go_on, go_on, (beams, tree, cache))
     is_done = (beams.open.score == -jnp.inf).all(axis=(1, 2))
-    return Result(beams.finished, beams.best_ending, beams.cut_score, is_done, tree), cache
+    ended = beams.finished, beams.best_ending
+    written = (_written_out(hypotheses, tree) for hypotheses in ended)
+    return Result._make((*ended, beams.cut_score, is_done, *written, tree)), cache

@@ -8,6 +8,8 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from qdmr_jax.layers import backend
+
 logger = logging.getLogger(__name__)
 
 _AXIS = "data"
@@ -53,7 +55,7 @@ def to_host(tree: Any) -> Any:
     Split ones are gathered one at a time, so that no device has to hold them all.
     """
     # On a CPU a view shares the array's memory, which the next step is given to write in.
-    own = np.array if jax.default_backend() == "cpu" else np.asarray
+    own = np.array if backend.is_host() else np.asarray
 
     def fetch(leaf: jax.Array) -> np.ndarray:
         if leaf.is_fully_addressable or leaf.is_fully_replicated:

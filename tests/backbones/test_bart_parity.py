@@ -59,6 +59,7 @@ def test_logits_match_pytorch_on_the_real_weights(bart_base):
     assert difference < 1e-3
 
 
+@pytest.mark.usefixtures("each_backend")
 def test_sizes_come_from_the_checkpoint(tmp_path):
     torch = pytest.importorskip("torch")
     import transformers

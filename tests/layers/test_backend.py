@@ -1,3 +1,5 @@
+import re
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -27,3 +29,10 @@ def test_auto_is_bfloat16_only_on_gpus_that_have_it(monkeypatch, capabilities, d
 def test_a_cpu_has_bfloat16_if_it_lists_it(monkeypatch, flags, expected):
     monkeypatch.setattr(backend, "processor", lambda: f"flags : {flags}")
     assert backend.has_bfloat16(SimpleNamespace(platform="cpu")) == expected
+
+
+def test_no_other_code_asks_for_the_back_end_or_has_a_barrier():
+    package = Path(backend.__file__).parents[1]
+    tricks = re.compile(r"default_backend|optimization_barrier|\.is_plain")
+    knowing = {path.parent for path in package.rglob("*.py") if tricks.search(path.read_text())}
+    assert knowing == {package / "layers"}

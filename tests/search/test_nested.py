@@ -113,9 +113,10 @@ def test_a_wide_search_equals_exhaustive_enumeration():
         assert graphs_of(result, question, 64) == expected
 
 
+@pytest.mark.parametrize("rounds", [{}, {"chunks": 1, "chunk": 25}], ids=["cpu", "accelerator"])
 @pytest.mark.parametrize(("inner", "outer"), [(1, 1), (2, 4), (3, 2), (5, 5)])
-def test_a_narrow_search_equals_algorithm_1(inner, outer):
-    sizes, model = sizes_of(inner, outer), toy_model(seed=inner, words=7)
+def test_a_narrow_search_equals_algorithm_1(inner, outer, rounds):
+    sizes, model = sizes_of(inner, outer, **rounds), toy_model(seed=inner, words=7)
     expected = [algorithm_1(own, sizes) for own in model]
     assert any(NEXT_STEP in graphs[0][1] for graphs in expected if graphs)
     for wanted in {1, outer}:
@@ -123,6 +124,19 @@ def test_a_narrow_search_equals_algorithm_1(inner, outer):
         assert result.is_done.all()
         for question, graphs in enumerate(expected):
             assert_same_graphs(graphs_of(result, question, wanted), graphs[:wanted])
+
+
+def test_the_sequences_that_are_written_out_are_those_of_the_tree():
+    model = toy_model(seed=5, words=7)
+    result = run(model, sizes_of(5, 5), wanted=5)
+    for question in range(QUESTIONS):
+        for rank, (_, symbols) in enumerate(graphs_of(result, question, 5)):
+            written, scores = (
+                at[question, rank, : len(symbols)] for at in result.finished_sequences
+            )
+            padded = (0, NEXT_STEP, *symbols)
+            each = [model[question][padded[at : at + 3]] for at in range(len(symbols))]
+            assert tuple(written) == symbols and scores == pytest.approx(np.cumsum(each), abs=1e-4)
 
 
 def flat_beam(model, sizes):

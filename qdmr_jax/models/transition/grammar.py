@@ -19,14 +19,17 @@ CLOSE = -2  # NEXT_STEP or END
 
 
 class Grammar(NamedTuple):
-    trie: Trie  # [questions, nodes]
+    trie: Trie  # [tries, nodes]: one for each question, or one for all
     forced: Int[Array, "questions symbols"]  # what must follow each position
+
+    def trie_of(self, rows: Rows) -> Int[Array, " rows"]:
+        return rows.question if len(self.trie.token) > 1 else jnp.zeros_like(rows.question)
 
 
 def graph_symbols(grammar: Grammar, rows: Rows) -> Int[Array, " rows"]:
     """Each row's last symbol, as the decider knows it."""
     node = rows.symbol - FIRST_TOKEN
-    token = grammar.trie.token[rows.question, jnp.maximum(node, 0)]
+    token = grammar.trie.token[grammar.trie_of(rows), jnp.maximum(node, 0)]
     return jnp.where(node < 0, rows.symbol, FIRST_TOKEN + token)
 
 
@@ -37,15 +40,15 @@ def next_log_probs(
     edges: Float[Array, "rows steps"],
 ) -> Float[Array, "rows symbols"]:
     """Joins the log-probabilities of Eq. 4 and Eq. 5, with -inf for what may not come next."""
-    trie, node = grammar.trie, rows.symbol - FIRST_TOKEN
+    trie, own, node = grammar.trie, grammar.trie_of(rows), rows.symbol - FIRST_TOKEN
     in_word = (node >= 0)[:, None]
-    between_words = ~in_word | trie.ends_word[rows.question, jnp.maximum(node, 0)][:, None]
+    between_words = ~in_word | trie.ends_word[own, jnp.maximum(node, 0)][:, None]
 
     may_close = between_words & (rows.symbol != NEXT_STEP)[:, None]
     target = jnp.arange(edges.shape[1])
     is_chosen = target == edges.argmax(axis=1, keepdims=True)
     may_refer = between_words & is_chosen & (target < rows.step[:, None])
-    parent = trie.parent[rows.question]
+    parent = trie.parent[own]
     continues = in_word & ((parent == node[:, None]) | (parent == ANY_TOKEN))
     may_write = continues | (between_words & (parent == WORD_START))
     allowed = jnp.concatenate([may_close, may_close, may_refer, may_write], axis=1)

@@ -3,14 +3,14 @@
 import functools
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
 from qdmr_jax.batching.packing import Packed
 from qdmr_jax.layers.compilation import StoredProgram
-from qdmr_jax.layers.kv_cache import DeferredWrite, Span
+from qdmr_jax.layers.kv_cache import DeferredWrite, Span, over_short_spans
 from qdmr_jax.layers.params import Params, variables
+from qdmr_jax.layers.used_rows import over_used_rows
 from qdmr_jax.models.transition.examples import Batch
 from qdmr_jax.models.transition.grammar import Grammar, graph_symbols, next_log_probs
 from qdmr_jax.models.transition.incremental import (
@@ -21,6 +21,10 @@ from qdmr_jax.models.transition.incremental import (
 )
 from qdmr_jax.search.nested import Bounds, Result, Rows, Sizes, nested_search, write_slots
 
+# Of questions and graphs. BREAK's means are 17 and 25 tokens, and a search that goes in circles
+# on such a question is ended at about 120.
+_USUAL_LENGTHS = ((32, 48), (72, 144))
+
 
 class Questions(NamedTuple):
     """A batch of questions, as the search needs it."""
@@ -28,32 +32,16 @@ class Questions(NamedTuple):
     span: Span  # where each lies among the encoded tokens
     grammar: Grammar
     tokens: Int[Array, " table"]  # all that any question's vocabulary has
-    column: Int[Array, "questions nodes"]  # each trie node's place in `tokens`
+    column: Int[Array, "tries nodes"]  # each trie node's place in `tokens`
 
 
 def _encode(
     network: IncrementalDecider, params: Params, packed: Packed, used_rows: Array
 ) -> QuestionRecord:
-    """Encodes a row at a time, so that a part-filled batch costs only its part."""
-    rows, width = packed.ids.shape
+    def encode_rows(params: Params, rows: Packed) -> Any:
+        return network.apply(variables(params), rows, method="encode")
 
-    @jax.jit  # so that it is traced once, not again for its shape
-    def encode_row(params: Params, row: Packed) -> Any:
-        return network.apply(variables(params), row, method="encode")
-
-    def row_at(index: Array) -> Packed:
-        return jax.tree.map(lambda part: part[index][None], packed)
-
-    empty = jax.tree.map(
-        lambda part: jnp.zeros((rows * width, *part.shape[1:]), part.dtype),
-        encode_row.eval_shape(params, row_at(jnp.array(0))),
-    )
-    return jax.lax.fori_loop(
-        0,
-        used_rows,
-        lambda index, store: write_slots(store, encode_row(params, row_at(index)), index * width),
-        empty,
-    )
+    return over_used_rows(encode_rows, params, packed, used_rows)
 
 
 def _search(
@@ -71,20 +59,20 @@ def _search(
     trie = questions.grammar.trie
 
     def step(deferred: DeferredWrite, rows: Rows) -> tuple[Array, DeferredWrite]:
-        cache = write_slots(*deferred)
-        at = rows.question
-        nodes, edges, record = apply(
-            graph_symbols(questions.grammar, rows),
-            rows.step,
-            encoded,
+        cache, at = write_slots(*deferred), rows.question
+        symbol, own = graph_symbols(questions.grammar, rows), questions.grammar.trie_of(rows)
+        table = NodeTable(embeddings, bias, questions.column[own], trie.in_softmax[own])
+
+        def decide(question: Span, past: Span) -> Any:
+            return apply(symbol, rows.step, encoded, question, cache, past, table, method="step")
+
+        spans = (
             Span(
                 questions.span.slots[at], jnp.where(rows.is_padding, 1, questions.span.length[at])
             ),
-            cache,
             Span(rows.history, jnp.where(rows.is_padding, 0, rows.position)),
-            NodeTable(embeddings, bias, questions.column[at], trie.in_softmax[at]),
-            method="step",
         )
+        nodes, edges, record = over_short_spans(decide, spans, _USUAL_LENGTHS)
         log_probs = next_log_probs(questions.grammar, rows, nodes, edges)
         return log_probs, DeferredWrite(cache, record, rows.first_slot)
 

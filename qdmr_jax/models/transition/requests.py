@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from qdmr_jax.batching.packing import Packed, pack_sequences, round_up
+from qdmr_jax.layers import backend
 from qdmr_jax.layers.kv_cache import Span
 from qdmr_jax.limits import MAX_GRAPH_TOKENS, MAX_QUESTION_TOKENS
 from qdmr_jax.models.transition.grammar import CLOSE, FREE, Grammar
 from qdmr_jax.models.transition.programs import Questions
 from qdmr_jax.models.transition.symbols import FIRST_TOKEN, Codec
-from qdmr_jax.models.transition.vocabulary import UNREACHABLE, Trie, Vocabulary
+from qdmr_jax.models.transition.vocabulary import ANY_TOKEN, UNREACHABLE, Trie, Vocabulary
 from qdmr_jax.search.settings import Settings
 from qdmr_jax.tasks.qdmr.graph import Graph
 
@@ -63,6 +63,7 @@ class Shape(NamedTuple):
     table: int  # distinct output tokens
     slots: int
     chunk: int
+    chunks: int = 4
     nodes: int = 1024  # of each question's trie
 
     def holding(self, nodes: int, table: int) -> "Shape":
@@ -75,14 +76,27 @@ class Shape(NamedTuple):
 SINGLE = Shape(questions=1, rows=1, width=48, table=1024, slots=1024, chunk=4)
 _GROWTH = 10_240  # a fifth of BART's vocabulary, and more than any question's
 _ANY_QUESTION = MAX_QUESTION_TOKENS + 2
+_QUESTIONS_A_ROW = 16
+
+
+def single_shape(settings: Settings) -> Shape:
+    """For one question. Where a round is one chunk, that must hold all of its hypotheses."""
+    if backend.current().chunks > 1:
+        return SINGLE
+    return SINGLE._replace(chunk=settings.inner * settings.outer, chunks=1)
 
 
 def batch_shape(settings: Settings) -> Shape:
-    """A CPU is busy with 64 rows. An accelerator needs many more, and has the memory for them."""
-    if jax.default_backend() == "cpu":
-        chunk = 64 if settings.outer > 1 else 32  # a greedy search would often leave 64 half empty
-        return Shape(192, rows=12, width=_ANY_QUESTION, table=4096, slots=14336, chunk=chunk)
-    return Shape(768, rows=48, width=_ANY_QUESTION, table=8192, slots=65536, chunk=512)
+    own = backend.current()
+    return Shape(
+        own.questions,
+        rows=-(-own.questions // _QUESTIONS_A_ROW),
+        width=_ANY_QUESTION,
+        table=own.output_tokens,
+        slots=own.slots,
+        chunk=own.chunk if settings.outer > 1 else own.greedy_chunk,
+        chunks=own.chunks,
+    )
 
 
 def _stack(arrays: Sequence[Any], shape: tuple[int, int], padding: int) -> Any:
@@ -104,10 +118,13 @@ def to_arrays(rows: Sequence[Sequence[Request]], shape: Shape) -> tuple[Packed, 
     (lengths,) = _stack([list(map(len, slots))], (1, shape.questions), 0)
 
     tries = [request.trie for request in requests]
+    # The full vocabulary is one trie. A copy for each of 768 questions would be 550 MB.
+    is_shared = all(trie is tries[0] for trie in tries) and ANY_TOKEN in tries[0].parent
+    tries = tries[:1] if is_shared else tries
     # np.unique would sort millions of entries. Token 0 is the padding's.
     is_used = np.bincount(np.concatenate([[0], *(trie.token for trie in tries)])) > 0
     shape = shape.holding(max(len(trie.token) for trie in tries), int(is_used.sum()))
-    nodes = (shape.questions, shape.nodes)
+    nodes = (1 if is_shared else shape.questions, shape.nodes)
     paddings = Trie(token=0, parent=UNREACHABLE, ends_word=False, in_softmax=False)
     trie: Trie[Any] = Trie._make(
         map(_stack, zip(*tries, strict=True), [nodes] * len(paddings), paddings)

@@ -17,9 +17,16 @@ from qdmr_jax.models.transition.incremental import (
     empty_graph_cache,
 )
 from qdmr_jax.models.transition.programs import Questions
-from qdmr_jax.models.transition.requests import SINGLE, Request, Shape, batch_shape, to_arrays
+from qdmr_jax.models.transition.requests import (
+    SINGLE,
+    Request,
+    Shape,
+    batch_shape,
+    single_shape,
+    to_arrays,
+)
 from qdmr_jax.models.transition.symbols import FIRST_TOKEN
-from qdmr_jax.search.nested import Bounds, Hypotheses, Result, Sizes, Tree
+from qdmr_jax.search.nested import Bounds, Hypotheses, Result, Sequences, Sizes, Tree
 from qdmr_jax.search.settings import Settings
 
 PackedRequests = Sequence[Sequence[Request]]  # in the rows that the encoder takes
@@ -74,7 +81,8 @@ class Searcher:
             if result.is_done[0]:
                 break
         # A last resort is no part of the beams, so a trace cannot show it.
-        return _read_outcome(result, 0, request, settings)._replace(last_resort=None), result.tree
+        outcome = _read_outcome(result, 0, request, settings)._replace(last_resort=None)
+        return outcome, jax.device_get(result.tree)
 
     def _encode(self, rows: PackedRequests, shape: Shape) -> Encoded:
         packed, questions = to_arrays(rows, shape)
@@ -131,7 +139,7 @@ class Searcher:
             np.full_like(symbols, settings.kept),
         )
         widths, limits = (settings.inner, settings.outer), (MAX_GRAPH_TOKENS, MAX_STEPS)
-        sizes = Sizes(*widths, shape.slots, shape.chunk, *limits, settings.is_nested)
+        sizes = Sizes(*widths, shape.slots, shape.chunk, *limits, settings.is_nested, shape.chunks)
         result = self._search(batch, sizes, bounds)
         self.hypotheses_scored += int(result.tree.size)
         return result
@@ -139,16 +147,18 @@ class Searcher:
     def _search(self, batch: Encoded, sizes: Sizes, bounds: Bounds) -> Result:
         inputs = (batch.record, batch.questions, bounds, self._cache(batch.shape))
         result, cache = programs.search(self._network, sizes, self._params, *inputs)
-        result = jax.device_get(result)
+        # The tree stays on the device: for an accelerator's batch it is 70 MB.
+        *read, size = jax.device_get((*result[:-1], result.tree.size))
         self._spare_caches[batch.shape.slots].append(cache)
-        return result
+        return Result._make((*read, result.tree._replace(size=size)))
 
     def _shapes_for(self, request: Request, settings: Settings) -> list[Shape]:
         """Smallest first. SINGLE grows for the full vocabulary alone, which every question has."""
         nodes = len(request.trie.token)
         is_usual = nodes < SINGLE.nodes or nodes == self._network.config.bart.vocab_size
         is_small = is_usual and len(request.tokens) <= SINGLE.width
-        return [SINGLE, batch_shape(settings)] if is_small else [batch_shape(settings)]
+        large = batch_shape(settings)
+        return [single_shape(settings), large] if is_small else [large]
 
     def _cache(self, shape: Shape) -> GraphRecord:
         """A used cache will do, since no slot is read before it is written."""
@@ -162,20 +172,25 @@ def _lowest_wanted(outcome: Outcome, settings: Settings) -> float:
     return outcome.paths[-1].scores[-1] if len(outcome.paths) == settings.top_k else -math.inf
 
 
-def _read_paths(ended: Hypotheses, index: int, tree: Tree, request: Request) -> Iterator[Path]:
+def _read_paths(
+    ended: Hypotheses, written: Sequences, index: int, request: Request
+) -> Iterator[Path]:
     for rank in np.flatnonzero(ended.score[index] > -np.inf):
-        slots = tree.path[ended.parent[index, rank], 1 : ended.position[index, rank]]
-        symbols = np.append(tree.nodes.symbol[slots], ended.symbol[index, rank])
+        symbols, scores = (
+            np.array(part[index, rank, : ended.position[index, rank]]) for part in written
+        )
         is_token = symbols >= FIRST_TOKEN
         symbols[is_token] = FIRST_TOKEN + request.trie.token[symbols[is_token] - FIRST_TOKEN]
-        scores = np.append(tree.nodes.score[slots], ended.score[index, rank])
         yield Path(symbols.tolist(), scores.tolist())
 
 
 def _read_outcome(result: Result, index: int, request: Request, settings: Settings) -> Outcome:
     if not result.is_done[index]:
         return Outcome([], hit_limit=True, out_of_slots=True)
-    paths = list(_read_paths(result.finished, index, result.tree, request))[: settings.kept]
+    paths = list(_read_paths(result.finished, result.finished_sequences, index, request))
     hit_limit = result.cut_score[index] > result.finished.score[index, settings.top_k - 1]
-    last_resort = next(_read_paths(result.best_ending, index, result.tree, request), None)
-    return Outcome(paths, bool(hit_limit), out_of_slots=False, last_resort=last_resort)
+    endings = _read_paths(result.best_ending, result.best_ending_sequences, index, request)
+    last_resort = next(endings, None)
+    return Outcome(
+        paths[: settings.kept], bool(hit_limit), out_of_slots=False, last_resort=last_resort
+    )

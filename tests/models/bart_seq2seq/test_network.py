@@ -41,6 +41,7 @@ def pair(tmp_path_factory):
     return reference.eval(), dataclasses.replace(model, params=params)
 
 
+@pytest.mark.usefixtures("each_backend")
 def test_it_scores_breaks_text_as_pytorchs_bart_does(pair):
     import torch
 

@@ -102,6 +102,7 @@ def test_the_loss_is_eq_10_over_eq_9():
     assert loss == pytest.approx(np.sum(np.array(means) @ weights), rel=1e-5)
 
 
+@pytest.mark.usefixtures("each_backend")
 def test_cached_decoding_gives_the_teacher_forced_scores():
     decoder = HspModel(CONFIG, WORDS, params=params()).decoder("float32")
     requests = [decoder.request(text) for text in ("Who owns Zed Yak", "goats", "Xu Yu Zu " * 3)]

@@ -62,6 +62,7 @@ def test_no_position_sees_a_later_one(model):
         assert scores[last_kept + 1] != plain[last_kept + 1]
 
 
+@pytest.mark.usefixtures("each_backend")
 def test_cached_decoding_gives_the_teacher_forced_scores(model):
     decoder = model.decoder("float32")
     request = decoder.request(*LONG, may_continue=False)

@@ -32,6 +32,7 @@ def plain_loop(params, question, graph, literal):
 # At the larger scale, a maximum shared with later positions would make earlier weights underflow.
 @pytest.mark.parametrize("scale", [1, 12])
 @pytest.mark.parametrize("kind", ["residual", "literal"])
+@pytest.mark.usefixtures("each_backend")
 def test_the_layer_equals_a_plain_loop_over_the_equations(kind, scale):
     random = np.random.default_rng(0)
     questions = pack_sequences([[[0] * length for length, _ in LENGTHS]], 25)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from qdmr_jax.models.transition.requests import SINGLE, Request, to_arrays
-from qdmr_jax.models.transition.vocabulary import WORD_START, Trie
+from qdmr_jax.models.transition.vocabulary import ANY_TOKEN, WORD_START, Trie
 
 
 def questions_for(*vocabularies):
@@ -24,3 +24,10 @@ def test_each_nodes_column_holds_its_token():
 def test_a_vocabulary_is_padded_by_little(size, nodes, table):
     questions = questions_for(range(size))
     assert (questions.column.shape[1], len(questions.tokens)) == (nodes, table)
+
+
+def test_the_full_vocabularys_trie_is_sent_once():
+    tokens, every = np.arange(2000), np.ones(2000, bool)
+    request = Request("", [0, 2], Trie(tokens, np.full(2000, ANY_TOKEN), every, every), [])
+    questions = to_arrays([[request] * 8], SINGLE._replace(questions=8))[1]
+    assert {len(part) for part in (questions.column, *questions.grammar.trie)} == {1}

@@ -15,7 +15,7 @@ from tensorflow_datasets.core.utils import gcs_utils
 
 from qdmr_jax.errors import InputError
 from qdmr_jax.tasks import prepared
-from qdmr_jax.tasks.qdmr import dataset
+from qdmr_jax.tasks.qdmr import archive, dataset
 from qdmr_jax.tasks.qdmr.dataset import load_break
 from qdmr_jax.tasks.qdmr.example import Example
 from qdmr_jax.tasks.qdmr.graph import Graph
@@ -34,7 +34,7 @@ def cache(tmp_path, monkeypatch):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setattr(
-            break_files, "ARCHIVE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}/break.zip"
+            archive, "ARCHIVE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}/break.zip"
         )
         yield tmp_path / "cache" / "datasets"
 

@@ -1,0 +1,41 @@
+"""Lets a batch that is only partly filled cost a CPU no more than its part."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Int
+
+from qdmr_jax.batching.packing import Packed
+from qdmr_jax.layers import backend
+from qdmr_jax.layers.params import Params
+
+
+def over_used_rows(
+    function: Callable[[Params, Packed], Any], params: Params, packed: Packed, used: Int[Array, ""]
+) -> Any:
+    """`function(params, packed)`, whose arrays have the rows' tokens end to end.
+
+    Only the first `used` rows' results may be read.
+    """
+    if backend.current().is_plain:
+        return function(params, packed)
+    rows, width = packed.ids.shape
+    of_row = jax.jit(function)  # so that it is traced once, not again for its shape
+
+    def row_at(index: Array) -> Packed:
+        return jax.tree.map(lambda part: part[index][None], packed)
+
+    def add_row(index: Array, results: Any) -> Any:
+        return jax.tree.map(
+            lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, index * width, 0),
+            results,
+            of_row(params, row_at(index)),
+        )
+
+    empty = jax.tree.map(
+        lambda part: jnp.zeros((rows * width, *part.shape[1:]), part.dtype),
+        of_row.eval_shape(params, row_at(jnp.array(0))),
+    )
+    return jax.lax.fori_loop(0, used, add_row, empty)
