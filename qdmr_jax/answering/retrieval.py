@@ -2,14 +2,15 @@
 
 import dataclasses
 import inspect
+import itertools
 from collections.abc import Awaitable, Callable, Hashable, Sequence
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 from qdmr_jax.answering import running
 from qdmr_jax.answering.answers import Answer, Answers, StepError
 from qdmr_jax.answering.fusion import Hit, fuse
 from qdmr_jax.answering.phrasing import is_noun_phrase
-from qdmr_jax.answering.plan import REFERENCE, PlannedStep, plan
+from qdmr_jax.answering.plan import REFERENCE, Plan, PlannedStep, plan
 from qdmr_jax.answering.progress import Call
 from qdmr_jax.tasks.qdmr.graph import references
 from qdmr_jax.tasks.qdmr.operators import operator_of
@@ -21,6 +22,12 @@ class Findings(Generic[Hit]):
     found_by: list[list[str]]  # for each of those, the searches that found it
     hits: dict[str, Sequence[Hit]]  # by what was searched for, the whole question first
     answers: Answers | None  # None unless an answer was asked for
+
+
+class _Search(NamedTuple):
+    step: int
+    is_for_answer: bool  # for the name that the step gave, rather than for its question
+    query: str
 
 
 class Retrieval(Generic[Hit]):
@@ -43,12 +50,14 @@ class Retrieval(Generic[Hit]):
         running.check_limits(k=k)
         self._plan = plan(merge_filters(steps) or [question], question)
         self._key, self._k, self._wants_answer = key, k, wants_answer
-        self._limits = max_concurrency, max_fan_out
+        self._max_concurrency, self._max_fan_out = max_concurrency, max_fan_out
         self._needed = {
             n for s in self._plan.steps if _looks_up(s) for n in self._plan.ancestors(s.number)
         }
+        self._compared = _people_compared(self._plan)
+        self._needed.update(*({n} | self._plan.ancestors(n) for n in self._compared))
         self._hits: dict[str, Sequence[Hit]] = {}
-        self._searched: set[Call] = set()
+        self._searched: set[_Search] = set()
 
     def run(
         self,
@@ -58,12 +67,15 @@ class Retrieval(Generic[Hit]):
         def ask(call: Call) -> Answer:
             if self._is_new_search(call):
                 self._hits[call.question] = search(call.question)
-            return self._read(call, read)
+            reply = self._read(call, read)
+            for name in self._names_to_search(call, reply):
+                self._hits[name] = search(name)
+            return reply
 
         question = self._plan.question
         self._hits[question] = search(question)
         try:
-            answers = running.run(self._plan, ask, *self._limits)
+            answers = running.run(self._plan, ask, self._max_concurrency, self._max_fan_out)
         except StepError as error:
             answers = _so_far(error)
         if read and self._needs_last_resort(answers):
@@ -79,12 +91,15 @@ class Retrieval(Generic[Hit]):
             if self._is_new_search(call):
                 self._hits[call.question] = await search(call.question)
             reply = self._read(call, read)
-            return await reply if inspect.isawaitable(reply) else reply
+            reply = await reply if inspect.isawaitable(reply) else reply
+            for name in self._names_to_search(call, reply):
+                self._hits[name] = await search(name)
+            return reply
 
         question = self._plan.question
         self._hits[question] = await search(question)
         try:
-            answers = await running.arun(self._plan, ask, *self._limits)
+            answers = await running.arun(self._plan, ask, self._max_concurrency, self._max_fan_out)
         except StepError as error:
             answers = _so_far(error)
         if read and self._needs_last_resort(answers):
@@ -95,8 +110,15 @@ class Retrieval(Generic[Hit]):
     def _is_new_search(self, call: Call) -> bool:
         if not _looks_up(self._plan[call.step]) or call.question == self._plan.question:
             return False
-        self._searched.add(call)
+        self._searched.add(_Search(call.step, False, call.question))
         return call.question not in self._hits
+
+    def _names_to_search(self, call: Call, reply: Answer) -> list[str]:
+        if call.step not in self._compared or not reply:
+            return []
+        names = list(map(str, reply if isinstance(reply, list) else [reply]))[: self._max_fan_out]
+        self._searched.update(_Search(call.step, True, name) for name in names)
+        return names
 
     def _read(self, call: Call, read: Callable[[str, Sequence[Hit]], Any] | None) -> Any:
         # An empty answer stops the steps that need it, and no others.
@@ -113,15 +135,16 @@ class Retrieval(Generic[Hit]):
         return self._wants_answer and is_split and not answers.final and bool(self._fused())
 
     def _fused(self, steps: set[int] | None = None) -> list[Hit]:
-        calls = sorted(self._searched.copy())  # other threads may be adding to it
-        searches = [
-            [self._hits[call.question] for call in calls if call.step == step]
-            for step in sorted({call.step for call in calls} if steps is None else steps)
-        ]
+        made = sorted(self._searched.copy())  # other threads may be adding to it
+        turns = itertools.groupby(
+            (search for search in made if steps is None or search.step in steps),
+            key=lambda search: (search.step, search.is_for_answer),
+        )
+        searches = [[self._hits[search.query] for search in turn] for _, turn in turns]
         return fuse(self._hits[self._plan.question], searches, self._key)[: self._k]
 
     def _findings(self, answers: Answers) -> Findings[Hit]:
-        asked = [self._plan.question, *(call.question for call in sorted(self._searched))]
+        asked = [self._plan.question, *(search.query for search in sorted(self._searched))]
         hits = {question: self._hits[question] for question in asked}
         passages, keys = self._fused(), {q: set(map(self._key, found)) for q, found in hits.items()}
         found_by = [[q for q in hits if self._key(passage) in keys[q]] for passage in passages]
@@ -145,6 +168,21 @@ def _looks_up(step: PlannedStep) -> bool:
     if step.operator == "discard":
         return not isinstance(step.arguments["subject"], int)
     return step.operator in ("select", "project", "filter")
+
+
+def _people_compared(plan: Plan) -> set[int]:
+    """Steps whose answer is a person who is then compared, with no step to look the person up.
+
+    "director of A ;director of B ;which is older of #1 , #2" needs passages on both directors.
+    """
+    compared = {
+        number
+        for step in plan.steps
+        if step.operator in ("comparison", "boolean", "intersection")
+        for number in step.references
+        if plan[number].question.startswith("Who ")
+    }
+    return compared.difference(*(step.references for step in plan.steps if _looks_up(step)))
 
 
 def merge_filters(steps: Sequence[str]) -> list[str]:

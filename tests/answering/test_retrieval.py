@@ -53,3 +53,10 @@ def test_a_poor_parse_falls_back_on_the_whole_question():
 def test_a_fault_in_the_search_is_not_hidden():
     with pytest.raises(KeyError, match="step 1"):
         retrieve(CHAIN, STEPS[CHAIN], search={CHAIN: [JAWS]}.__getitem__)
+
+
+@pytest.mark.parametrize("wants_answer", [True, False])
+def test_people_who_are_compared_are_searched_for(wants_answer):
+    steps = "director of Jaws ;director of Alien ;which is older of #1 , #2"
+    findings = retrieve(CONTEST, steps, wants_answer=wants_answer)
+    assert set(findings.passages) == {JAWS, ALIEN, SPIELBERG, SCOTT}
