@@ -34,6 +34,13 @@ _ROWS_A_ROUND = 768  # for each process; the work is saved, and a signal obeyed,
 Parsed = tuple[dict[str, Any], list[float]]  # a row's cells in the table, and its tallies
 
 
+def stop_before_decoding(signals: StopSignals, config: ConfigDict, progress: Progress) -> None:
+    """For a signal that came during the last step, and would otherwise be forgotten."""
+    if decoded.request_of(flatten(config.to_dict()), progress) and (number := signals.received()):
+        logger.info("Saved step %d and stopped; the same command decodes", progress.step)
+        raise Stopped(number)
+
+
 def decode_report_split(
     experiment: Experiment, config: ConfigDict, workdir: Path, progress: Progress
 ) -> None:

@@ -19,6 +19,7 @@ from qdmr_jax.storage import checkpoints
 from qdmr_jax.storage.checkpoints import TrainState
 from qdmr_jax.storage.progress import Progress
 from qdmr_jax.training.experiment import Experiment
+from qdmr_jax.training.final_decode import stop_before_decoding
 from qdmr_jax.training.mesh import join_rows, place_weights, to_host, weight_shardings
 from qdmr_jax.training.metrics_log import MetricsLog
 from qdmr_jax.training.optimizer import StepReport, learning_rates, make_optimizer, make_update
@@ -105,6 +106,7 @@ def train(experiment: Experiment, config: ConfigDict, mesh: Mesh, workdir: Path)
                 raise Stopped(stop_signal)
             timed_from, timed_step = time.monotonic(), step
         on_lead(saver.wait)
+        stop_before_decoding(signals, config, progress)
     return progress
 
 

@@ -16,6 +16,7 @@ from qdmr_jax.models import registry
 from qdmr_jax.models.loading import load_model
 from qdmr_jax.storage.progress import checkpoint_folder, saved_steps
 from qdmr_jax.training.config_loading import load_config
+from qdmr_jax.training.metrics_log import read_metrics
 from qdmr_jax.training.recipes import BUILT_IN
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "gru_family.py"
@@ -60,6 +61,13 @@ def test_a_run_killed_before_its_last_save_resumes_to_the_same_weights(spec, tra
     assert main(["train", f"--config={spec}", f"--workdir={killed}"]) == 0
     assert losses(killed) == losses(calm)
     assert final_bits(killed) == final_bits(calm)
+
+
+def test_a_run_logs_its_validation_loss_and_ends_by_decoding(spec, trained, task):
+    assert 0 <= read_metrics(trained(spec))[-1]["validation_loss"] < np.inf
+    decoded = json.loads((trained(spec) / "decoded" / "scores.json").read_bytes())
+    assert decoded["rows"] == len(task.report_split.rows)
+    assert task.selection_metric in decoded["scores"]
 
 
 def test_an_export_has_the_workdirs_weights_and_the_familys_shapes(spec, trained, exported):

@@ -5,22 +5,23 @@ import dataclasses
 import json
 import signal
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from training.children import Training
-from training.toy import contents
+from training.toy import contents, train_toy
 
 from qdmr_jax.cli.main import main
 from qdmr_jax.models.decoder import Decoder, graph_result
 from qdmr_jax.storage import checkpoints
 from qdmr_jax.storage.decoded import is_owed
-from qdmr_jax.storage.progress import Progress
+from qdmr_jax.storage.progress import Progress, saved_steps
 from qdmr_jax.tasks.cwq.task import TINY_DATA as CWQ_ROWS
 from qdmr_jax.tasks.qdmr.example import Example
 from qdmr_jax.tasks.qdmr.graph import Graph
 from qdmr_jax.tasks.qdmr.report_split import QdmrReportSplit
 from qdmr_jax.tasks.qdmr.task import TINY_DATA
-from qdmr_jax.training import final_decode
+from qdmr_jax.training import experiment, final_decode, loop
 from qdmr_jax.training.config_loading import flatten, load_config
 from qdmr_jax.training.stop_signals import Stopped
 from qdmr_jax.training.sweep import PlannedRun
@@ -61,10 +62,10 @@ def finish(monkeypatch):
 
     def run(workdir, settings=None, last_step=12, **model):
         task = SimpleNamespace(report_split=QdmrReportSplit("dev", ROWS), validation=ROWS[:2])
-        experiment = SimpleNamespace(task=task, model=Echo(**model))
+        fake = SimpleNamespace(task=task, model=Echo(**model))
         config = load_config("break", settings)
-        final_decode.decode_report_split(experiment, config, workdir, Progress(step=last_step))
-        return experiment.model.asked
+        final_decode.decode_report_split(fake, config, workdir, Progress(step=last_step))
+        return fake.model.asked
 
     return run
 
@@ -97,6 +98,24 @@ def test_an_interrupted_decode_goes_on_where_it_stopped(finish, tmp_path):
     assert is_owed(stopped, flatten(load_config("break").to_dict()), Progress(step=12))
     assert [question for question, _ in finish(stopped)] == ["yaks", "hens"]
     assert contents(stopped) == contents(calm)
+
+
+def test_a_signal_during_the_last_step_stops_the_run_before_it_decodes(tmp_path):
+    with pytest.raises(Stopped):
+        train_toy(
+            tmp_path, tamper=lambda step, _: step == 12 and signal.raise_signal(signal.SIGTERM)
+        )
+    assert saved_steps(tmp_path)[-1] == 12
+
+
+def test_a_first_stage_is_not_decoded(tmp_path, monkeypatch):
+    trained, ended = [], []
+    monkeypatch.setattr(experiment, "Experiment", lambda *_, **__: Mock(data_fingerprint=""))
+    monkeypatch.setattr(loop, "train", lambda *given, **_: trained.append(given[3]))
+    monkeypatch.setattr(final_decode, "decode_report_split", lambda *given: ended.append(given[2]))
+    flags = [f"--workdir={tmp_path}", "--config.train.start_from=tiny"]
+    assert main(["train", "--config=tiny", *flags]) == 0
+    assert (trained, ended) == ([tmp_path / "start", tmp_path], [tmp_path])
 
 
 def test_it_is_done_again_only_if_the_run_or_the_request_changed(finish, tmp_path):
