@@ -42,14 +42,14 @@ def cache(tmp_path, monkeypatch):
 @pytest.fixture
 def server(monkeypatch):
     """Serves a small archive in place of the official one."""
-    archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as file:
+    zipped = io.BytesIO()
+    with zipfile.ZipFile(zipped, "w") as file:
         for split in ("train", "dev"):
             file.writestr(f"Break-dataset/QDMR/{split}.csv", HEADER + GOATS)
             file.writestr(f"Break-dataset/QDMR-high-level/{split}.csv", HEADER + "H_1,Hens?,hens")
 
     class Handler(http.server.BaseHTTPRequestHandler):
-        content = archive.getvalue()
+        content = zipped.getvalue()
         requests = 0
 
         def do_GET(self):
