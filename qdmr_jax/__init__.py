@@ -11,6 +11,7 @@ from qdmr_jax.outputs import Decomposition, SemanticParse, Step
 from qdmr_jax.tasks.cwq.slots import Slot
 
 if TYPE_CHECKING:
+    from qdmr_jax.network import Network
     from qdmr_jax.parser import Parser
 
 __version__ = "0.1.0"
@@ -18,6 +19,7 @@ __all__ = [
     "Answers",
     "Decomposition",
     "InputError",
+    "Network",
     "Parser",
     "SemanticParse",
     "Slot",
@@ -28,6 +30,10 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "Network":
+        from qdmr_jax.network import Network
+
+        return Network
     if name != "Parser":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from qdmr_jax.parser import Parser  # loads JAX, which scoring must not
