@@ -57,6 +57,21 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "lora": _LORA,
     "holdout": _HOLDOUT,
     "rebalanced": _REBALANCED,
+    # Teaches a shipped model a user's own rows: --config.data.dir=FOLDER_OR_FILE.
+    "finetune": {
+        "train.finetune": True,
+        "train.start_from": "low",
+        "data.distilled": 1.0,  # general questions for each of the user's rows, against forgetting
+        "model.lora_rank": 32,
+        "model.dropout": 0.0,
+        "train.batch_size": 16,
+        "train.epochs": 4,
+        "train.learning_rate": 3e-4,
+        "train.warmup_fraction": 0.1,
+        "eval.split": "auto",
+        "eval.holdout_rows": 500,
+        "eval.patience": None,
+    },
     # A small random model that learns 32 bundled examples by heart, with no network.
     "tiny": {
         "data.dir": str(TINY_DATA),

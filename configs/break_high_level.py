@@ -13,6 +13,7 @@ _LOW_LEVEL = built_in("break")
 
 RECIPE = _LOW_LEVEL["RECIPE"] | {"data.level": "high"}
 VARIANTS = _LOW_LEVEL["VARIANTS"] | {
+    "finetune": _LOW_LEVEL["VARIANTS"]["finetune"] | {"train.start_from": "high"},
     "shipped": {
         **_LOW_LEVEL["VARIANTS"]["first_stage"],
         "model.dropout": 0.0,

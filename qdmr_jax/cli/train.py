@@ -66,12 +66,13 @@ def _membership(args: argparse.Namespace) -> tuple[str, int, int] | None:
 def _start(config: "ConfigDict", workdir: Path) -> Path | None:
     """The model that `train.start_from` names. A built-in config is trained first."""
     from qdmr_jax.training.config_loading import first_stage
+    from qdmr_jax.training.warm_start import named_model
     from qdmr_jax.training.workdir import FIRST_STAGE
 
     if not (named := config.train.start_from):
         return None
     if (earlier := first_stage(config)) is None:
-        return Path(named).expanduser()
+        return named_model(named)
     _train(earlier, workdir / FIRST_STAGE, is_first_stage=True)
     return workdir / FIRST_STAGE
 
@@ -80,18 +81,26 @@ def _train(config: "ConfigDict", workdir: Path, is_first_stage: bool = False) ->
     from qdmr_jax.training import processes
     from qdmr_jax.training.experiment import Experiment
     from qdmr_jax.training.final_decode import decode_report_split
+    from qdmr_jax.training.finetuning import FineTuning, check_finetuning
     from qdmr_jax.training.loop import train
     from qdmr_jax.training.mesh import make_mesh
     from qdmr_jax.training.workdir import check_workdir
 
+    if is_finetuning := config.train.get("finetune"):
+        check_finetuning(config)
     processes.on_lead(check_workdir, workdir, config)
     mesh = make_mesh()
     row_multiple = mesh.size * config.train.microbatches
-    experiment = Experiment(config, row_multiple, _start(config, workdir))
+    kind = FineTuning if is_finetuning else Experiment
+    experiment = kind(config, row_multiple, _start(config, workdir))
     processes.check_alike("data files", experiment.data_fingerprint)
     progress = train(experiment, config, mesh, workdir)
     if not is_first_stage:
         decode_report_split(experiment, config, workdir, progress)
+    if isinstance(experiment, FineTuning) and progress.best_scores:
+        outcome = experiment.outcome(progress)
+        if processes.is_lead():
+            print(outcome)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -17,14 +17,16 @@ def check_folder(data_dir: Path) -> None:
         raise InputError(f"{data_dir} is not a folder; set --config.data.dir to the data's folder")
 
 
-def find_splits(folder: Path, prefix: str = "", usual_suffix: str = ".csv") -> dict[str, Path]:
+def find_splits(
+    folder: Path, prefix: str = "", usual_suffix: str = ".csv", needs_dev: bool = True
+) -> dict[str, Path]:
     """Each split's file, named in any case. Empty if there is no training file."""
     files: dict[str, Path] = {}
     for split in SPLITS:
         found = _named(folder, prefix + split, _PLAIN) or _named(folder, prefix + split, _OTHERS)
         if len(found) > 1:
             raise InputError(f"{folder} has both {found[0].name} and {found[1].name}; keep one")
-        if not found and files:
+        if not found and files and needs_dev:
             raise InputError(
                 f"{folder} has no {prefix}{split}{usual_suffix}; "
                 "add one, with the training file's columns"
@@ -43,7 +45,7 @@ def _named(folder: Path, stem: str, suffixes: tuple[str, ...]) -> list[Path]:
 def content_hash(files: Mapping[str, Path]) -> str:
     """A hash of the files' bytes, the same wherever they lie."""
     digest = hashlib.sha256()
-    for split in SPLITS:
+    for split in filter(files.__contains__, SPLITS):
         with files[split].open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:16]

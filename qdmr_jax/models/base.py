@@ -102,6 +102,19 @@ class ModelFamily(abc.ABC):
     def summed_loss(self, params: Params, batch: Any, options: ConfigDict) -> Float[Array, ""]:
         """The sum of the examples' losses. `options` is the config's `train` section."""
 
+    # Fine-tuning, which a family need not offer.
+
+    def continued(self, config: ConfigDict, examples: Sequence[Any]) -> Self:
+        """This model, with this run's dropout and precision and able to write these examples."""
+        raise InputError(f"a {self.KIND} model cannot be fine-tuned; use a transition parser")
+
+    def distilled(self, teacher: Decoder, questions: Sequence[str]) -> list[Any]:
+        """For `batches`, as JSON: examples whose targets are the teacher's own probabilities.
+
+        The teacher is the model that this one continues. None stands for a question left out.
+        """
+        raise InputError(f"a {self.KIND} model cannot be distilled; set --config.data.distilled=0")
+
     # Its decoder.
 
     @abc.abstractmethod
@@ -127,6 +140,15 @@ class ModelFamily(abc.ABC):
     def _description(self, folder: Path, standalone: bool) -> dict[str, Any]:
         entries = {"kind": self.KIND, "architecture": self._architecture()}
         return entries | {"provenance": self.provenance, **self.store_own_parts(folder, standalone)}
+
+    def at_checkpoint(self, params: Params, selected: Mapping[str, Any]) -> Self:
+        """With a checkpoint's weights, step and scores.
+
+        A fine-tuning run describes its start's calibration, which stands unless it has its own.
+        """
+        scores = self.provenance.get("validation", {}) | selected["validation"]
+        provenance = {**self.provenance, **selected, "validation": scores}
+        return dataclasses.replace(self, params=params, provenance=provenance)
 
     def describe(self, folder: Path, standalone: bool = False) -> None:
         """Writes all but the weights. The description comes last, so it vouches for the rest."""

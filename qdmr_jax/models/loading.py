@@ -50,8 +50,7 @@ def load_model(source: str | os.PathLike[str], step: int | None = None) -> Model
     else:
         from qdmr_jax.storage.checkpoints import read_best  # Orbax is slow to import
 
-        params, selected = read_best(folder, step)
-        model = dataclasses.replace(model, params=params, provenance=model.provenance | selected)
+        model = model.at_checkpoint(*read_best(folder, step))
     # Export checked all that it gave a checksum, but a stranger could have computed one too.
     if is_from_hub or not (has_checksums or folder.is_relative_to(_SHIPPED)):
         check_weights(model, folder)

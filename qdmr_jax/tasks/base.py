@@ -24,12 +24,17 @@ class Task(abc.ABC):
     real_rows: int  # of the epoch's, those that came from the data
     validation: Sequence[Any]
     report_split: ReportSplit  # what a finished run decodes
+    held_out: Sequence[Any] = ()  # rows of a user's only file that were kept back to validate
     fingerprint: str  # of the data's files, and of whatever else decided the rows
     selection_metric: str  # the score that picks the best checkpoint; higher is better
 
     @abc.abstractmethod
     def __init__(self, config: ConfigDict, written: Collection[str]) -> None:
         """Reads the data. `written` names the fields of a label that the model writes."""
+
+    def general_questions(self, count: int) -> list[str]:
+        """Up to this many unlabelled ones, on which a fine-tuned model should stay as it was."""
+        return []
 
     @abc.abstractmethod
     def judge(self, result: Any, example: Any) -> Sequence[float]:

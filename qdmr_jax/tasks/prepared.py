@@ -59,7 +59,7 @@ class QuestionsBuilder(tfds.core.GeneratorBasedBuilder):
     LABELS: ClassVar[tuple[str, ...]]  # that a record has, after question_id and question
 
     def __init__(self, *, files: Mapping[str, Path], **kwargs: Any) -> None:
-        self._files = files
+        self.files = files
         super().__init__(file_format="array_record", **kwargs)
 
     @abc.abstractmethod
@@ -77,10 +77,10 @@ class QuestionsBuilder(tfds.core.GeneratorBasedBuilder):
         )
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Iterator[tuple[int, dict[str, str]]]]:
-        return {split: self._generate_examples(split) for split in self._files}
+        return {split: self._generate_examples(split) for split in self.files}
 
     def _generate_examples(self, split: str) -> Iterator[tuple[int, dict[str, str]]]:
-        path = self._files[split]
+        path = self.files[split]
         kept, skipped = 0, []
         place = "row" if path.suffix.lower() == ".json" else "line"
         for index, row in enumerate(read_rows(path, ("question_text", self.LABEL_COLUMN))):
@@ -175,6 +175,9 @@ def _open(
     splits: dict[str, grain.MapDataset[T]] = {}
     skipped = {}
     for split in SPLITS:
+        if split not in builder.files:  # there is no dev file
+            splits[split] = _InMemory(grain.MapDataset.source([]))
+            continue
         kept, skipped[split] = (builder.info.metadata[split][key] for key in ("kept", "skipped"))
         source = builder.as_data_source(split)
         # These data sets are a few megabytes. Decoding now finds any damage, and spares each epoch.

@@ -2,7 +2,7 @@
 
 import collections
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol, TypeVar
 
 from qdmr_jax.errors import InputError
@@ -56,6 +56,21 @@ def split_holdout(
     total = sum(mix[source] for source in counts)
     weights = [mix[e.source] / total / counts[e.source] for e in held_out]
     return [examples[index] for index in sorted(set(order) - chosen)], held_out, weights
+
+
+def split_by_text(
+    examples: Sequence[_Row], text_of: Callable[[_Row], str], size: int
+) -> tuple[list[_Row], list[_Row]]:
+    """The training rows, and those of a fifth of the texts, at most `size` of them.
+
+    It needs no ids, and rows with the same text stay together.
+    """
+    texts = sorted(
+        set(map(text_of, examples)), key=lambda text: hashlib.sha256(text.encode()).digest()
+    )
+    chosen = set(texts[: min(len(texts) // 5, size)])
+    held_out = [example for example in examples if text_of(example) in chosen]
+    return [example for example in examples if text_of(example) not in chosen], held_out
 
 
 def take_fraction(examples: Sequence[_Row], fraction: float) -> list[_Row]:

@@ -18,6 +18,7 @@ from qdmr_jax import __version__
 from qdmr_jax.batching.epochs import Plan
 from qdmr_jax.errors import InputError
 from qdmr_jax.layers.params import Params, narrowed
+from qdmr_jax.models.base import ModelFamily
 from qdmr_jax.models.registry import family_of
 from qdmr_jax.search.settings import search_settings
 from qdmr_jax.tasks.base import Task
@@ -56,10 +57,19 @@ class Experiment:
         family = family_of(config.task)
         self.task = task = family.TASK(config, family.written(config))
         self.data_fingerprint, self.selection_metric = task.fingerprint, task.selection_metric
-        model = family.untrained(config, task.training)
-        self.model = dataclasses.replace(model, provenance=_provenance(config, task))
+        self.model = dataclasses.replace(self._first_model(family), provenance=self._provenance())
         self.is_pretrained, self.describe = self.model.is_pretrained, self.model.describe
-        encoded, repeats = self._encode()
+        self._plan(*self._encode(), row_multiple)
+        self._validation_loss = ValidationLoss(self.model, task.validation, config, row_multiple)
+
+    def _first_model(self, family: type[ModelFamily]) -> ModelFamily:
+        return family.untrained(self._config, self.task.training)
+
+    def _provenance(self) -> dict[str, Any]:
+        return _provenance(self._config, self.task)
+
+    def _plan(self, encoded: list[Any], repeats: list[float], row_multiple: int) -> None:
+        config = self._config
         if (count := int(math.fsum(repeats))) < config.train.batch_size:
             raise InputError(
                 f"there are only {count} training examples; lower --config.train.batch_size"
@@ -67,7 +77,6 @@ class Experiment:
         plan = Plan(config.train.batch_size, config.seed, row_multiple, repeats)
         self._batches = self.model.batches(encoded, plan)
         self.steps_per_epoch = self._batches.steps_per_epoch
-        self._validation_loss = ValidationLoss(self.model, task.validation, config, row_multiple)
 
     def _encode(self) -> tuple[list[Any], list[float]]:
         kept, encoded, repeats, skipped = [], [], [], []
@@ -105,11 +114,15 @@ class Experiment:
         """Scores and breakdowns by name, alike in every process; none if there are no rows."""
         if not self.task.validation:
             return {}
-        judged = share_out(functools.partial(self._judge, trained), self.task.validation)
-        return self.task.summarise(np.array(judged)) | self._validation_loss(trained)
+        scores = self._scores(dataclasses.replace(self.model, params=trained))
+        return scores | self._validation_loss(trained)
 
-    def _judge(self, trained: Params, examples: Sequence[Any]) -> list[Sequence[float]]:
-        decoder = dataclasses.replace(self.model, params=trained).decoder(self.model.config.dtype)
+    def _scores(self, model: ModelFamily) -> dict[str, Any]:
+        judged = share_out(functools.partial(self._judge, model), self.task.validation)
+        return self.task.summarise(np.array(judged))
+
+    def _judge(self, model: ModelFamily, examples: Sequence[Any]) -> list[Sequence[float]]:
+        decoder = model.decoder(self.model.config.dtype)
         questions, settings = (
             [row.question for row in examples],
             search_settings(self._config.eval.search),

@@ -1,7 +1,6 @@
 """A run's last part: its best checkpoint decodes the report split, with the real search."""
 
 import contextlib
-import dataclasses
 import functools
 import logging
 import math
@@ -59,8 +58,7 @@ def decode_report_split(
         on_lead(lock_workdir, workdir, held)
         signals = held.enter_context(StopSignals())
         params, selected = checkpoints.read_best(workdir)
-        provenance = experiment.model.provenance | selected  # it has the calibration
-        model = dataclasses.replace(experiment.model, params=params, provenance=provenance)
+        model = experiment.model.at_checkpoint(params, selected)
         decoder, step = model.decoder(model.config.dtype), selected["step"]
         done: list[Parsed] = on_lead(decoded.read_unfinished, workdir, request)
         _announce(split, len(done), len(rows), step, request["search"])

@@ -57,6 +57,7 @@ def train(experiment: Experiment, config: ConfigDict, mesh: Mesh, workdir: Path)
         log = held.enter_context(contextlib.closing(MetricsLog(workdir)))
         on_lead(log.start_after, progress.step)
 
+        batches = experiment.batches(progress.step, total_steps)  # here Ctrl-C still stops it
         update = make_update(experiment.summed_loss, optimizer, options, state)
         signals = held.enter_context(StopSignals())
         saver = held.enter_context(Saver(workdir))
@@ -65,7 +66,7 @@ def train(experiment: Experiment, config: ConfigDict, mesh: Mesh, workdir: Path)
         started = time.monotonic() - progress.elapsed_seconds
         timed_from, timed_step, earlier_report = time.monotonic(), progress.step, None
 
-        for rows in experiment.batches(progress.step, total_steps):
+        for rows in batches:
             state, report = update(state, frozen, join_rows(rows, mesh))
             # Reading the report a step late leaves the device with work while the host waits.
             if earlier_report:

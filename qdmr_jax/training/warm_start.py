@@ -4,13 +4,42 @@ import logging
 from pathlib import Path
 
 import numpy as np
+from ml_collections import ConfigDict
 
 from qdmr_jax.errors import InputError
 from qdmr_jax.layers.params import Params
 from qdmr_jax.models.base import ModelFamily
-from qdmr_jax.models.loading import load_model
+from qdmr_jax.models.loading import load_model, shipped_model
+from qdmr_jax.storage.model_folder import DESCRIPTION
 
 logger = logging.getLogger(__name__)
+
+
+def named_model(name: str) -> Path:
+    """A model folder or a workdir; or a shipped model, if no model here has its name."""
+    path = Path(name).expanduser()
+    if name in ("low", "high") and not (path / DESCRIPTION).exists():
+        return shipped_model(name)
+    return path
+
+
+def fitting_model(folder: Path, config: ConfigDict) -> ModelFamily:
+    """The model in `folder`, which must be the one that the config describes."""
+    earlier, name = load_model(folder), config.train.start_from
+    if config.task != earlier.KIND:
+        raise InputError(f"cannot start from {name}; set --config.task={earlier.KIND}, as it has")
+    flags = [
+        f"--config.{key}={theirs}"
+        for key, theirs in earlier.structure().items()
+        if theirs != config[key] and (key, config[key]) != ("model.revision", None)
+    ]
+    if flags:
+        raise InputError(f"cannot start from {name}; set {' '.join(flags)}, as it has")
+    level = earlier.provenance.get("config", {}).get("data", {}).get("level", config.data.level)
+    if level != config.data.level:
+        logger.warning("%s writes %s-level steps, but data.level is not %s", name, level, level)
+    logger.info("Starting from the model %s", name)
+    return earlier
 
 
 def earlier_params(folder: Path, model: ModelFamily, fresh: Params) -> Params:

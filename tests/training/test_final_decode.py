@@ -12,6 +12,7 @@ from training.children import Training
 from training.toy import contents, train_toy
 
 from qdmr_jax.cli.main import main
+from qdmr_jax.models.base import ModelFamily
 from qdmr_jax.models.decoder import Decoder, graph_result
 from qdmr_jax.storage import checkpoints
 from qdmr_jax.storage.decoded import is_owed
@@ -39,6 +40,7 @@ class Echo(Decoder):
     params: object = None
     provenance: dict = dataclasses.field(default_factory=dict)
     config = SimpleNamespace(dtype="float32")
+    at_checkpoint = ModelFamily.at_checkpoint
 
     def decoder(self, dtype):
         return self

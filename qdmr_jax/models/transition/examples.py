@@ -42,7 +42,7 @@ class Widths(NamedTuple):
     vocabulary: int
 
 
-def _target_nodes(
+def target_nodes(
     rows: Sequence[Sequence[EncodedExample]], shared_tokens: Sequence[int]
 ) -> Iterator[int]:
     def columns(tokens: Sequence[int], start: int) -> dict[int, int]:
@@ -83,7 +83,7 @@ def pack_batch(
         graph=graphs.pack(keys)._replace(ids=graphs.fill(inputs, 0)),
         step=graphs.fill(steps_begun - steps_begun[graphs.first], 0),
         target=graphs.fill(graphs.ids, END),
-        target_node=graphs.fill(list(_target_nodes(rows, shared_tokens)), END),
+        target_node=graphs.fill(list(target_nodes(rows, shared_tokens)), END),
         weight=graphs.fill(1 / actions[graphs.sequence], 0, np.float32),
         vocabulary=vocabularies.fill(vocabularies.ids, 0),
         vocabulary_owner=vocabularies.fill(owners, PADDING),

@@ -21,7 +21,7 @@ from qdmr_jax.io.output import atomic_text
 from qdmr_jax.layers.matmul import operand_type
 from qdmr_jax.layers.params import Params, for_inference, variables
 from qdmr_jax.models.base import ModelFamily
-from qdmr_jax.models.transition import equations
+from qdmr_jax.models.transition import distillation, equations
 from qdmr_jax.models.transition.config import INTERACTIONS, ModelConfig
 from qdmr_jax.models.transition.decoding import TransitionDecoder
 from qdmr_jax.models.transition.examples import Batch, EncodedExample, TransitionBatches
@@ -35,7 +35,7 @@ from qdmr_jax.options import NOT_NEGATIVE, POSITIVE, Option, Options, one_of
 from qdmr_jax.storage.model_folder import word_list
 from qdmr_jax.tasks.qdmr.calibration import Calibration
 from qdmr_jax.tasks.qdmr.example import Example
-from qdmr_jax.tasks.qdmr.lexicon import constant_lexicon
+from qdmr_jax.tasks.qdmr.lexicon import constant_lexicon, grown_lexicon
 from qdmr_jax.tasks.qdmr.reranker import Reranker
 from qdmr_jax.tasks.qdmr.task import QdmrTask
 
@@ -100,6 +100,20 @@ class TransitionModel(ModelFamily):
             )
         return cls(architecture, backbone, tokenizer, lexicon, uses_reference)
 
+    def continued(self, config: ConfigDict, examples: Sequence[Example]) -> Self:
+        dtype, pairs = (
+            operand_type(config.model.precision),
+            [(e.question, e.graph) for e in examples],
+        )
+        return dataclasses.replace(
+            self,
+            config=dataclasses.replace(self.config, dropout=config.model.dropout, dtype=dtype),
+            lexicon=self.lexicon and grown_lexicon(self.lexicon, pairs),
+        )
+
+    def distilled(self, teacher: Any, questions: Sequence[str]) -> list[Any]:
+        return distillation.distil(teacher, self.vocabulary, questions)
+
     def random_params(self, seed: int) -> Params:
         return random_params(self.network, seed)
 
@@ -154,9 +168,13 @@ class TransitionModel(ModelFamily):
         ]
 
     def batches(self, encoded: Sequence[EncodedExample], plan: Plan) -> Batches:
+        if not all(isinstance(example, EncodedExample) for example in encoded):
+            return distillation.SoftBatches(encoded, self.vocabulary.shared_tokens, plan)
         return TransitionBatches(encoded, self.vocabulary.shared_tokens, plan)
 
     def summed_loss(self, params: Params, batch: Batch, options: ConfigDict) -> Array:
+        if isinstance(batch, distillation.SoftBatch):
+            return distillation.summed_loss(self.network, params, batch)
         log_probs: Any = self.network.apply(variables(params), batch, train=True)
         return equations.summed_loss(log_probs, batch.weight)
 

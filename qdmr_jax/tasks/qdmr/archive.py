@@ -25,20 +25,27 @@ _TIMEOUT_SECONDS = 30
 logger = logging.getLogger(__name__)
 
 
-def find_files(data_dir: Path, level: str) -> dict[str, Path]:
-    """Each split's file, in the archive's layout or straight in the folder."""
+def find_files(data_dir: Path, level: str, needs_dev: bool = True) -> dict[str, Path]:
+    """Each split's file, in the archive's layout or straight in the folder.
+
+    Where no dev file is needed, `data_dir` may be the training file itself.
+    """
     name = LEVEL_FOLDERS[level]
+    if not needs_dev and data_dir.is_file():
+        return {"train": data_dir}
+    if not needs_dev and not data_dir.exists():
+        raise InputError(f"{data_dir} does not exist; set --config.data.dir to a file or a folder")
     check_folder(data_dir)
     if data_dir.name != name and data_dir.name in LEVEL_FOLDERS.values():
         raise InputError(
             f"{data_dir} is not BREAK's {level} level; set --config.data.dir to the folder above"
         )
     for folder in (data_dir / name, data_dir / _ARCHIVE_ROOT / name, data_dir):
-        if files := find_splits(folder):
+        if files := find_splits(folder, needs_dev=needs_dev):
             return files
     raise InputError(
         f"{data_dir} has neither train.csv nor {name}/train.csv; "
-        "set --config.data.dir to a folder that has one"
+        f"set --config.data.dir to a folder that has one{'' if needs_dev else ', or to your file'}"
     )
 
 

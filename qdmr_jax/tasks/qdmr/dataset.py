@@ -34,23 +34,23 @@ def _example(question_id: str, question: str, decomposition: str) -> Example:
     return Example(question_id, question, Graph.from_text(decomposition))
 
 
-def _files(level: str, data_dir: str | None) -> dict[str, Path]:
+def _files(level: str, data_dir: str | None, needs_dev: bool) -> dict[str, Path]:
     if level not in archive.LEVEL_FOLDERS:
         raise InputError(f"BREAK has no level {level!r}; choose low or high")
     folder = Path(data_dir) if data_dir else archive.official_folder(datasets_dir())
-    return archive.find_files(folder.expanduser(), level)
+    return archive.find_files(folder.expanduser(), level, needs_dev)
 
 
-def load_break(level: str, data_dir: str | None) -> Dataset[Example]:
+def load_break(level: str, data_dir: str | None, needs_dev: bool = True) -> Dataset[Example]:
     """Loads one level ("low" or "high") from `data_dir`, or else from the official archive."""
-    files = _files(level, data_dir)
+    files = _files(level, data_dir, needs_dev)
     builder = functools.partial(QdmrBreak, config=level)
     return load_prepared(f"{level}-v{QdmrBreak.VERSION}", builder, files, _example)
 
 
 def texts_beside(level: str, data_dir: str | None, name: str) -> list[str]:
     """The questions or lines of a file that may lie beside the training file, named in any case."""
-    folder = _files(level, data_dir)["train"].parent
+    folder = _files(level, data_dir, needs_dev=False)["train"].parent
     return [
         (row.question_text or "").strip()
         for path in sorted(folder.iterdir())

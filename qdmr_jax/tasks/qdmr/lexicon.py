@@ -2,11 +2,15 @@
 
 import collections
 import functools
+import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from qdmr_jax.limits import MAX_EXTRA_WORDS
 from qdmr_jax.tasks.qdmr.graph import REFERENCE, Graph
 from qdmr_jax.tasks.qdmr.word_forms import inflections_of, lemmas_of
+
+logger = logging.getLogger(__name__)
 
 # The words that BREAK's crowd workers could use for any question.
 _BREAK_WORDS = """
@@ -71,3 +75,23 @@ def constant_lexicon(pairs: Iterable[tuple[str, Graph]], min_count: int) -> tupl
     )
     frequent = {word for word, count in counts.items() if count >= min_count}
     return tuple(sorted(frequent.union(_BREAK_WORDS.split())))
+
+
+def grown_lexicon(lexicon: Sequence[str], pairs: Sequence[tuple[str, Graph]]) -> tuple[str, ...]:
+    """A model's lexicon, and every word of these graphs.
+
+    Past the limit on new words, the rarest of those that were only ever copied are left out.
+    """
+    needed = {word for text, graph in pairs for word in graph_words(graph) - question_words(text)}
+    needed.difference_update(lexicon)
+    counts = collections.Counter(word for _, graph in pairs for word in graph_words(graph))
+    copied = sorted(counts.keys() - needed - set(lexicon), key=lambda word: (-counts[word], word))
+    room = max(MAX_EXTRA_WORDS - len(needed), 0)
+    if left_out := copied[room:]:
+        logger.info(
+            "Left %d rare words, such as %r, out of the lexicon; a step may still copy them from "
+            "its question",
+            len(left_out),
+            left_out[0],
+        )
+    return tuple(sorted({*lexicon, *needed, *copied[:room]}))

@@ -34,7 +34,8 @@ def choose_report_split(
 ) -> ReportSplit:
     """Dev, unless there is none, or the config keeps it unseen."""
     if config.report.split == "validation" or not dev:
-        return QdmrReportSplit(config.eval.split, validation, caveat, weights)
+        name = config.eval.split.replace("auto", "dev" if dev else "holdout")
+        return QdmrReportSplit(name, validation, caveat, weights)
     rows = list(dev)
     random.Random(0).shuffle(rows)  # the file is sorted by source
     return QdmrReportSplit("dev", rows, caveat)

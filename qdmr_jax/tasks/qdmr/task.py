@@ -17,8 +17,10 @@ from qdmr_jax.options import POSITIVE, Option, Options, between, one_of
 from qdmr_jax.tasks.base import Task
 from qdmr_jax.tasks.qdmr.calibration import MIN_ROWS, Calibration
 from qdmr_jax.tasks.qdmr.example import Example
+from qdmr_jax.tasks.qdmr.general_questions import general_questions
+from qdmr_jax.tasks.qdmr.model_labelled import words_of
 from qdmr_jax.tasks.qdmr.report_split import choose_report_split
-from qdmr_jax.tasks.subsets import split_holdout, take_fraction
+from qdmr_jax.tasks.subsets import split_by_text, split_holdout, take_fraction
 
 logger = logging.getLogger(__name__)
 
@@ -29,17 +31,30 @@ _METRICS = ("exact_match", "logical_form_em")
 _REPEATED_GROUPS = "academic atis clevr comqa cwq drop geo hotpot nlvr2 spider prerelease"
 
 
+def _hold_out_a_fifth(rows: list[Example], size: int) -> tuple[list[Example], list[Example]]:
+    train, held_out = split_by_text(rows, lambda row: " ".join(words_of(row.question)), size)
+    if not held_out:
+        raise InputError(
+            "there are fewer than 5 different questions, too few to hold any out; add more, or set "
+            "--config.eval.max_examples=0 to train without validation"
+        )
+    logger.info("Held out %d of the %d rows, since there is no dev file", len(held_out), len(rows))
+    return train, held_out
+
+
 class QdmrTask(Task):
     OPTIONS: ClassVar[Options] = {
         "data.level": Option("low", one_of("low", "high")),
         "data.model_labelled": Option(0, between(0, 200_000)),
         "data.constraints": Option(0, between(0, 50_000)),
+        "data.distilled": Option(1.0, between(0, 100)),
         "data.extra": Option(None, or_none=str),
         **{
             f"data.repeats.{group}": Option(1.0, between(0, 100))
             for group in _REPEATED_GROUPS.split()
         },
-        "eval.split": Option("dev", one_of("dev", "holdout")),
+        "train.finetune": Option(False),
+        "eval.split": Option("dev", one_of("dev", "holdout", "auto")),
         "eval.holdout_rows": Option(1500, POSITIVE),
     }
     selection_metric = "logical_form_em"
@@ -49,16 +64,21 @@ class QdmrTask(Task):
         from qdmr_jax.tasks.qdmr.dataset import load_break
         from qdmr_jax.tasks.qdmr.mixture import mix
 
-        data = load_break(config.data.level, config.data.dir)
-        self._split = config.eval.split
+        self._level, self._split = config.data.level, config.eval.split
+        limit = config.eval.max_examples
+        data = load_break(self._level, config.data.dir, needs_dev=self._split != "auto")
         train, validation = list(data.train), list(data.dev)
+        if self._split == "auto" and not validation and limit != 0:
+            train, validation = _hold_out_a_fifth(train, config.eval.holdout_rows)
+            self.held_out = validation
         if self._split == "holdout":
             sources = collections.Counter(example.source for example in validation)
             train, validation, weights = split_holdout(train, sources, config.eval.holdout_rows)
         else:
             random.Random(0).shuffle(validation)  # the file is sorted by source
             weights = [1.0] * len(validation)
-        if (limit := config.eval.max_examples) != 0 and not validation:
+        self._split = self._split.replace("auto", "holdout" if self.held_out else "dev")
+        if limit != 0 and not validation:
             raise InputError(
                 f"the {self._split} split is empty; set --config.eval.max_examples=0 "
                 "to train without validation"
@@ -70,8 +90,12 @@ class QdmrTask(Task):
         # The paper has only the low level.
         is_comparable = rows + data.skipped["train"] == _PAPER_ROWS or config.data.level == "high"
         caveat = f" (from {rows:,} training rows, so not comparable with the paper's scores)"
-        self._caveat = "" if is_comparable else caveat
+        self._caveat = "" if is_comparable or config.train.finetune else caveat
         self.report_split = choose_report_split(config, data.dev, validation, weights, self._caveat)
+
+    def general_questions(self, count: int) -> list[str]:
+        known = (example.question for example in (*self.training, *self.held_out, *self.validation))
+        return general_questions(self._level, count, known)
 
     def judge(self, result: Any, example: Example) -> list[float]:
         """The metrics, whether it omits a word, and its log-probability: -inf if it was refused."""

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from qdmr_jax.tasks.qdmr.graph import Graph
-from qdmr_jax.tasks.qdmr.lexicon import constant_lexicon, question_words
+from qdmr_jax.tasks.qdmr.lexicon import constant_lexicon, grown_lexicon, question_words
 
 
 @pytest.mark.parametrize(
@@ -36,3 +36,11 @@ def test_the_constant_lexicon_starts_from_breaks_own(shared_data):
     allowed = [set(ast.literal_eval(json.loads(line)["allowed_tokens"])) for line in lines]
     shared = {word for phrase in set.intersection(*allowed) for word in phrase.split()}
     assert set(constant_lexicon([], 1)) == {word for word in shared if "@" not in word}
+
+
+def test_a_grown_lexicon_gives_up_only_rare_words_that_questions_supply():
+    pairs = [(f"Who is w{n}?", Graph((f"w{n}", "owner_id of #1"))) for n in (*range(1200), 999)]
+    assert grown_lexicon(["kept"], pairs[:2]) == ("kept", "of", "owner_id", "w0", "w1")
+    grown = grown_lexicon(["kept"], pairs)
+    assert len(grown) == 1 + 1000
+    assert {"kept", "owner_id", "w999"} <= set(grown)
