@@ -78,7 +78,8 @@ def _judged(
     numbered = enumerate(rows, start=1)
     with tqdm(total=len(rows), unit="question", disable=None) as bar:
         while window := list(itertools.islice(numbered, _WINDOW)):
-            cells, golds = [], {}
+            cells: list[dict[str, Any]] = []
+            golds = {}
             for at, (place, row) in enumerate(window):
                 cells.append(dict.fromkeys(_COLUMNS) | {"verdict": "refused"})
                 cells[at].update(question_id=row.question_id or str(place), gold=row.decomposition)

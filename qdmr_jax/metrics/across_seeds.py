@@ -12,6 +12,8 @@ import numpy as np
 from scipy import optimize, special
 
 _QUANTILES = 4000
+# A stride of the golden ratio pairs two lists of quantiles as if they were independent.
+_SCATTERED = np.arange(_QUANTILES) * 2473 % _QUANTILES
 
 
 class Difference(NamedTuple):
@@ -46,16 +48,17 @@ def _chi_squares(freedom: int) -> np.ndarray:
 
 
 def _standard_errors(variant: np.ndarray, control: np.ndarray) -> np.ndarray:
-    """A few seeds say little of their variance, so these span all that could have given them.
+    """Few seeds or rows say little of their variance, so these span all that it could be.
 
     With no noise from rows this makes Student's two-sample test, and with no spread over seeds
-    the paired test over rows.
+    his paired test over rows.
     """
     rows, freedom = variant.shape[1], len(variant) + len(control) - 2
     # The floor is for systems that agree on every row.
-    of_rows = max((variant.mean(axis=0) - control.mean(axis=0)).var(ddof=1) / rows, 1e-18)
+    spread = max((variant.mean(axis=0) - control.mean(axis=0)).var(), 1e-18)
+    of_rows = spread / _chi_squares(rows - 1)[_SCATTERED]
     if not freedom:
-        return np.sqrt([of_rows])
+        return np.sqrt(of_rows)
     deviations = np.concatenate([side - side.mean(axis=0) for side in (variant, control)])
     of_a_run = (deviations.mean(axis=1) ** 2).sum() / _chi_squares(freedom)
     # Part of that is each run's luck on single rows, which `of_rows` holds already.

@@ -15,7 +15,7 @@ def test_with_no_noise_from_rows_it_is_students_test():
 
 @pytest.mark.parametrize("seeds", [1, 3])
 def test_with_no_spread_over_seeds_it_is_the_paired_test(seeds):
-    variant, control = np.random.default_rng(0).random((2, 1, 2000))
+    variant, control = np.random.default_rng(0).random((2, 1, 8))
     found = difference(variant.repeat(seeds, axis=0), control.repeat(seeds, axis=0))
     assert found.p_value == pytest.approx(stats.ttest_rel(variant[0], control[0]).pvalue, abs=1e-3)
     assert found.counts_seeds == (seeds > 1)

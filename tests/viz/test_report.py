@@ -142,7 +142,7 @@ def test_what_a_test_cannot_show_is_said(report, tmp_path):
     make_run(tmp_path / "c", right=70, settings={"variant": "c"}, rows_digest="other")
     lines, text = report(tmp_path)
     assert cells(lines, "| b | LF-EM")[2:] == ["rows only", "+0.0", "+0.0 to +0.0", "1.000"]
-    for note in ("Train more seeds", "no test for c.", "checkpoint of a.", "a not comparable"):
+    for note in ("Train more seeds", "no test for c.", "checkpoint of a.", "comparable with a."):
         assert note in text
 
 

@@ -22,6 +22,7 @@ SCORES = {
     "rouge_l": "ROUGE-L",
 }
 _LEAST_P = 0.001
+_FEW_ROWS = 50
 
 Seeds = Sequence[Decoded]  # of one group, all on the same rows
 
@@ -97,7 +98,9 @@ def _results(groups: Groups, decoded: Mapping[str, Seeds]) -> Section:
     if reused := [name for name, seeds in decoded.items() if seeds and seeds[0].rows_validated]:
         notes.append(f"Rows of the split also chose the checkpoint of {_listed(reused)}.")
     if apart := [name for name, seeds in decoded.items() if seeds and seeds[0].caveat]:
-        notes.append(f"Other training rows make {_listed(apart)} not comparable with the paper.")
+        notes.append(
+            f"The paper had other training rows, so is not comparable with {_listed(apart)}."
+        )
     if any(len(seeds) < len(groups[name]) for name, seeds in decoded.items()):
         notes.append("A run with no predictions is left out. Its command, run again, makes them.")
     return Section("Results", table, notes, text_columns=3)
@@ -138,6 +141,8 @@ def _differences(others: Mapping[str, Seeds], control_name: str, control: Seeds)
             "With one seed on each side, a test compares two models and not two recipes, and "
             "overstates the evidence. Train more seeds."
         )
+    if control[0].rows < _FEW_ROWS:
+        notes.append(f"On only {control[0].rows} rows the tests are rough, and p may be too small.")
     if unpaired:
         notes.append(
             f"There is no test for {_listed(unpaired)}. A test needs a metric that the control "
