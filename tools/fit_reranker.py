@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ml_collections import ConfigDict
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
@@ -27,6 +26,8 @@ from qdmr_jax.tasks.qdmr.example import Example
 from qdmr_jax.tasks.qdmr.graph import Graph
 from qdmr_jax.tasks.qdmr.reranker import FEATURES, Reranker, features
 from qdmr_jax.tasks.qdmr.task import QdmrTask
+from qdmr_jax.training.recipes import build_config
+from qdmr_jax.training.workdir import stored_config
 
 METRICS = ("exact_match", "normalized_exact_match", "logical_form_em")
 FOLDS = 10
@@ -73,7 +74,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, metavar="MODEL_DIR")
     parser.add_argument("--margin", type=float, default=3.0)
     args = parser.parse_args()
-    config = ConfigDict(json.loads((args.workdir / "config.json").read_bytes()))
+    config = build_config(stored_config(args.workdir) or {"task": "transition"})
     if config.eval.split != "holdout":
         parser.error("the run must have the variant holdout")
     config.eval.max_examples = None
