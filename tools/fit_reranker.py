@@ -72,7 +72,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Exports a workdir with a fitted reranker.")
     parser.add_argument("workdir", type=Path)
     parser.add_argument("--output", type=Path, metavar="MODEL_DIR")
-    parser.add_argument("--margin", type=float, default=3.0)
+    parser.add_argument("--margin", type=float, default=2.0)
     args = parser.parse_args()
     config = build_config(stored_config(args.workdir) or {"task": "transition"})
     if config.eval.split != "holdout":
