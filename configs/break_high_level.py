@@ -12,13 +12,22 @@ from qdmr_jax.training.recipes import build_config, built_in
 _LOW_LEVEL = built_in("break")
 
 RECIPE = _LOW_LEVEL["RECIPE"] | {"data.level": "high"}
+_STAGE = {
+    **_LOW_LEVEL["VARIANTS"]["lora"],
+    "model.dropout": 0.0,
+    "eval.split": "holdout",
+    "eval.holdout_rows": 1000,
+}
 VARIANTS = _LOW_LEVEL["VARIANTS"] | {
     "finetune": _LOW_LEVEL["VARIANTS"]["finetune"] | {"train.start_from": "high"},
+    # The model in the package: an epoch of BREAK, and then more with model-labelled examples.
+    "one_epoch": {**_STAGE, "train.learning_rate": 7e-4, "train.max_steps": 500, "eval.every": 500},
     "shipped": {
-        **_LOW_LEVEL["VARIANTS"]["first_stage"],
-        "model.dropout": 0.0,
-        "train.max_steps": 500,
-        "eval.every": 500,
+        **_STAGE,
+        "train.start_from": "break_high_level:one_epoch",
+        "data.constraints": 3000,
+        "train.max_steps": 900,
+        "eval.every": 900,
     },
 }
 

@@ -14,7 +14,10 @@ def test_a_shipped_model_is_small_and_its_config_still_means_the_same_run(level,
     assert sum(path.stat().st_size for path in folder.iterdir()) <= 25_000_000
     stored = flatten(json.loads((folder / "model.json").read_bytes())["provenance"]["config"])
     named = flatten(load_config(f"{config}:shipped").to_dict())
-    assert {key for key in stored if stored[key] != named[key]} <= INCIDENTAL_KEYS
+    assert {key for key in stored if stored[key] != named[key]} <= INCIDENTAL_KEYS | {
+        "data.extra",  # a file that the user must make
+        "eval.max_examples",  # tools/fit_reranker.py validated it instead
+    }
 
 
 @pytest.mark.parametrize(
@@ -28,9 +31,9 @@ def test_a_shipped_model_parses_with_a_calibrated_confidence(bart_base, level, q
     result = Parser.load(level=level).parse(question)
     assert [step.text.lower() for step in result.steps] == expected.lower().split(" ;")
     stored = json.loads((shipped_model(level) / "model.json").read_bytes())["provenance"]
-    fit = stored["validation"]
-    slope, intercept = fit["calibration_slope"], fit["calibration_intercept"]
-    probability = math.exp(result.log_prob)
-    odds = math.exp(intercept) * (probability / (1 - probability)) ** slope
+    fit, probability = stored["validation"], math.exp(result.log_prob)
+    odds = math.exp(fit["calibration_intercept"])
+    odds *= (probability / (1 - probability)) ** fit["calibration_slope"]
+    odds /= (-result.log_prob) ** fit.get("calibration_tail", 0)
     assert result.confidence == pytest.approx(odds / (1 + odds), abs=1e-3)
     assert abs(result.confidence - probability) > 0.05
