@@ -146,7 +146,7 @@ class ModelFamily(abc.ABC):
 
         A fine-tuning run describes its start's calibration, which stands unless it has its own.
         """
-        scores = self.provenance.get("validation", {}) | selected["validation"]
+        scores = self.provenance.get("validation", {}) | selected.get("validation", {})
         provenance = {**self.provenance, **selected, "validation": scores}
         return dataclasses.replace(self, params=params, provenance=provenance)
 
