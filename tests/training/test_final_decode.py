@@ -22,7 +22,7 @@ from qdmr_jax.tasks.qdmr.example import Example
 from qdmr_jax.tasks.qdmr.graph import Graph
 from qdmr_jax.tasks.qdmr.report_split import QdmrReportSplit
 from qdmr_jax.tasks.qdmr.task import TINY_DATA
-from qdmr_jax.training import experiment, final_decode, loop
+from qdmr_jax.training import experiment, final_decode, finetuning, loop
 from qdmr_jax.training.config_loading import flatten, load_config
 from qdmr_jax.training.stop_signals import Stopped
 from qdmr_jax.training.sweep import PlannedRun
@@ -112,6 +112,7 @@ def test_a_signal_during_the_last_step_stops_the_run_before_it_decodes(tmp_path)
 
 def test_a_first_stage_is_not_decoded(tmp_path, monkeypatch):
     trained, ended = [], []
+    monkeypatch.setattr(finetuning, "check_finetuning", pytest.fail)  # no stage here fine-tunes
     monkeypatch.setattr(experiment, "Experiment", lambda *_, **__: Mock(data_fingerprint=""))
     monkeypatch.setattr(loop, "train", lambda *given, **_: trained.append(given[3]))
     monkeypatch.setattr(final_decode, "decode_report_split", lambda *given: ended.append(given[2]))
