@@ -1,7 +1,10 @@
-"""A setting of the whole process, which is why the commands make it and the library does not."""
+"""Settings of the whole process, which is why the commands make them and the library does not."""
 
+import contextlib
 import ctypes
+import gc
 import platform
+from collections.abc import Iterator
 
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 
@@ -16,3 +19,14 @@ def keep_freed_memory() -> None:
         # Only the first arena can hold blocks that large without mmap.
         for option, value in {_ARENA_MAX: 1, _MMAP_MAX: 0, _TRIM_THRESHOLD: -1}.items():
             ctypes.CDLL(None).mallopt(option, value)
+
+
+@contextlib.contextmanager
+def making_lasting_objects() -> Iterator[None]:
+    """Keeps the garbage collector from searching what the block makes, during it and at exit."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from tqdm import tqdm
 
 import qdmr_jax
+from qdmr_jax.cli.allocator import making_lasting_objects
 from qdmr_jax.cli.file_arguments import add_table_arguments
 from qdmr_jax.cli.parse_input import Questions, read_words, shard
 from qdmr_jax.cli.parse_output import Output, StreamOutput, open_output
@@ -87,9 +88,10 @@ def run(args: argparse.Namespace) -> int:
             }
         )
         # Only this loads JAX, which a mistake above should not wait for.
-        parser = qdmr_jax.Parser.load(
-            args.model, level=args.level, precision=args.precision, checkpoint=args.checkpoint
-        )
+        with making_lasting_objects():
+            parser = qdmr_jax.Parser.load(
+                args.model, level=args.level, precision=args.precision, checkpoint=args.checkpoint
+            )
         if args.output:
             output.describe_job({"model": parser.fingerprint})
         _parse(args, parser, words, questions, output)

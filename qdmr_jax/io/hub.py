@@ -34,8 +34,22 @@ class Repository:
     name: str
     revision: str | None = None
 
+    def _in_snapshot(self, filename: str) -> Path | None:
+        """A commit's file, by the cache's documented layout: the client takes 0.3 s to import."""
+        from huggingface_hub import constants
+
+        if not (is_hub_name(self.name) and is_commit(self.revision)):
+            return None
+        folder = "models--" + self.name.replace("/", "--")
+        path = Path(constants.HF_HUB_CACHE, folder, "snapshots", str(self.revision), filename)
+        with contextlib.suppress(OSError):
+            return path if path.is_file() else None
+        return None
+
     def cached(self, filename: str) -> Path | None:
         """The copy that was fetched last, with no use of the network."""
+        if path := self._in_snapshot(filename):
+            return path
         from huggingface_hub import try_to_load_from_cache
 
         with self._explained(filename):
@@ -43,6 +57,8 @@ class Repository:
         return Path(found) if isinstance(found, str) else None
 
     def fetch(self, filename: str) -> Path:
+        if path := self._in_snapshot(filename):
+            return path
         from huggingface_hub import hf_hub_download
 
         with self._explained(filename):
@@ -50,6 +66,8 @@ class Repository:
 
     def fetch_if_reachable(self, filename: str, seconds: float | None = None) -> Path:
         """Fails at once where there is no network. `fetch` would go on trying for 20 seconds."""
+        if path := self._in_snapshot(filename):
+            return path
         from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
 
         if not self.cached(filename):

@@ -66,7 +66,8 @@ class StoredProgram(Program[Result]):
     def __call__(self, *arguments: Any) -> Result:
         static, traced = arguments[: self._static], arguments[self._static :]
         leaves, tree = jax.tree.flatten(traced)
-        if jax.config.jax_disable_jit or any(isinstance(at, jax.core.Tracer) for at in leaves):
+        is_traced = any(isinstance(at, jax.core.Tracer) for at in leaves)
+        if is_traced or jax.config.jax_disable_jit:  # type: ignore[attr-defined]
             return self._function(*arguments)
         places = {at.sharding for at in leaves if isinstance(at, jax.Array) and at.committed}
         devices = tuple({device for place in places for device in place.device_set})
