@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark gpu-check
 
 demo: $(VENV)/has-base
 	$(BIN)/qdmr-jax parse "Which state has the most rivers?"
@@ -18,6 +18,10 @@ lint: $(VENV)/has-lint
 
 benchmark: $(VENV)/has-benchmark
 	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+# It installs nothing, since a GPU machine may have no network.
+gpu-check:
+	PYTHONPATH="$(CURDIR)$${PYTHONPATH:+:$$PYTHONPATH}" $(or $(wildcard $(BIN)/python),$(PYTHON)) benchmarks/gpu_check.py $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

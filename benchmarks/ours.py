@@ -12,6 +12,7 @@ from workload import Setup, seconds
 
 from qdmr_jax import Parser
 from qdmr_jax.cli.main import main
+from qdmr_jax.layers import backend
 from qdmr_jax.layers.matmul import operand_type, product
 from qdmr_jax.models.transition.decoding import TransitionDecoder
 
@@ -42,7 +43,7 @@ def _train(setup: Setup, variant: str, workdir: str, **options: object) -> None:
 
 def train(setup: Setup, variant: str = "") -> dict[str, float]:
     # An accelerator must run ahead of the host to be timed fairly.
-    interval = 1 if jax.default_backend() == "cpu" else 20
+    interval = 1 if backend.is_host() else 20
     with tempfile.TemporaryDirectory(dir=setup.scratch) as workdir:
         steps = (workload.TRAINING_STEPS + 1) * interval
         _train(setup, variant, workdir, max_steps=steps, log_every=interval, checkpoint_every=steps)
@@ -55,33 +56,19 @@ def train(setup: Setup, variant: str = "") -> dict[str, float]:
     }
 
 
-def fit_random_backbone(setup: Setup, steps: str) -> dict[str, float]:
-    """The search's cost depends on the model's being sure of itself, which noise is not."""
-    _train(
-        setup,
-        "",
-        str(setup.model),
-        max_steps=steps,
-        checkpoint_every=steps,
-        backbone_learning_rate=2e-4,
-    )
-    return {}
-
-
 def _time_parser(setup: Setup, batches: list[list[str]], search: str) -> dict[str, float]:
-    parser = Parser.load(setup.model)
+    parser = Parser.load(setup.model, precision=setup.precision)
 
     def scored() -> int:
         assert isinstance(parser.decoder, TransitionDecoder)
         return sum(searcher.hypotheses_scored for searcher in parser.decoder.pool.copies)
 
-    first_call = seconds(
-        lambda: parser.parse_batch(["Which is red?"] * len(batches[0][:4]), search)
-    )
+    first_call = seconds(lambda: parser.parse_batch(batches[0][:4], search))
     before, count = scored(), sum(map(len, batches))
     taken = seconds(lambda: [parser.parse_batch(batch, search) for batch in batches])
-    gflop = _QUESTION + (scored() - before) / count * _GRAPH_TOKEN
-    return {"rate": count / taken, "first_call": first_call, "gflop": gflop}
+    hypotheses = (scored() - before) / count
+    work = {"hypotheses": hypotheses, "gflop": _QUESTION + hypotheses * _GRAPH_TOKEN}
+    return {"rate": count / taken, "first_call": first_call, **work}
 
 
 def parse(setup: Setup, search: str) -> dict[str, float]:
@@ -94,5 +81,4 @@ def parse_singly(setup: Setup, search: str) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    jobs = (product_rate, train, fit_random_backbone, parse, parse_singly)
-    workload.serve({job.__name__: job for job in jobs})
+    workload.serve(product_rate, train, parse, parse_singly)

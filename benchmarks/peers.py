@@ -11,7 +11,8 @@ from typing import Any
 import torch
 import transformers
 import workload
-from workload import BATCH_SIZE, Setup, seconds
+from tokenizers import Tokenizer, processors
+from workload import Setup, seconds
 
 OUTPUT_TOKENS = 28
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -27,7 +28,26 @@ def _batches(items: list[Any], size: int) -> list[list[Any]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
+def torch_device(_: Setup) -> dict[str, str]:
+    return {"name": torch.cuda.get_device_name() if DEVICE == "cuda" else "cpu"}
+
+
+def _random_bart(setup: Setup) -> tuple[Any, Any]:
+    """Our stand-in's shape and tokenizer. It writes a fixed length, so it needs no training."""
+    size = setup.size
+    sizes = {"layers": size.layers, "attention_heads": size.heads, "ffn_dim": 4 * size.width}
+    both = {f"{side}_{key}": sizes[key] for side in ("encoder", "decoder") for key in sizes}
+    dropouts = {"attention_dropout": 0.1, "activation_dropout": 0.1}  # as in BART-base
+    config = transformers.BartConfig(vocab_size=size.tokens, d_model=size.width, **both, **dropouts)
+    learnt = Tokenizer.from_file(f"{setup.model}/tokenizer.json")
+    learnt.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0))
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=learnt, pad_token="<pad>")
+    return tokenizer, transformers.BartForConditionalGeneration(config).to(DEVICE)
+
+
 def _load(setup: Setup) -> tuple[Any, Any]:
+    if setup.backbone is None:
+        return _random_bart(setup)
     model: Any = transformers.BartForConditionalGeneration.from_pretrained(setup.backbone)
     return transformers.AutoTokenizer.from_pretrained(setup.backbone), model.to(DEVICE)
 
@@ -43,7 +63,7 @@ def pytorch_train(setup: Setup) -> dict[str, float]:
             padding=True,
             return_tensors="pt",
         )
-        for rows in workload.spread(_batches(rows, BATCH_SIZE), workload.TRAINING_STEPS)
+        for rows in workload.spread(_batches(rows, setup.size.batch_size), workload.TRAINING_STEPS)
     ]
 
     def run(batches: list[Any]) -> float:
@@ -56,9 +76,10 @@ def pytorch_train(setup: Setup) -> dict[str, float]:
             optimizer.zero_grad()
         return loss.item()  # waits for the device
 
-    first_call = seconds(lambda: run(batches[:1]))
+    # A GPU chooses its kernels for each new shape, which is not to be timed.
+    first_call = seconds(lambda: run(batches if DEVICE == "cuda" else batches[:1]))
     labels = sum(batch.labels.ne(tokenizer.pad_token_id).sum().item() for batch in batches)
-    examples = len(batches) * BATCH_SIZE
+    examples = len(batches) * setup.size.batch_size
     rate = examples / seconds(lambda: run(batches))
     return {"rate": rate, "first_call": first_call, "gflop": 3 * _gflop(labels / examples)}
 
@@ -121,33 +142,5 @@ def ctranslate2_singly(setup: Setup, beams: str) -> dict[str, float]:
     return _time_ctranslate2(setup, [[question] for question in questions], int(beams), workers=1)
 
 
-def make_random_backbone(setup: Setup) -> dict[str, float]:
-    """BART-base's shape, with a tokenizer learnt from the training rows."""
-    from qdmr_jax.backbones.tokenizer import learn_tokenizer
-    from qdmr_jax.tasks.qdmr.dataset import load_break
-
-    sizes = {"layers": 6, "attention_heads": 12, "ffn_dim": 3072}
-    both: Any = {
-        f"{side}_{key}": size for side in ("encoder", "decoder") for key, size in sizes.items()
-    }
-    config = transformers.BartConfig(
-        d_model=768, attention_dropout=0.1, activation_dropout=0.1, **both
-    )
-    config.update({"normalize_before": False})  # CTranslate2 reads this old key of the real config
-    transformers.BartForConditionalGeneration(config).save_pretrained(setup.backbone)
-    rows = load_break("low", setup.data).train
-    learnt = learn_tokenizer((f"{row.question} {row.graph}" for row in rows), config.vocab_size)
-    learnt.add_special_tokens(["<unk>", "<mask>"])
-    learnt.add_tokens(
-        [f"<{unused}>" for unused in range(learnt.get_vocab_size(), config.vocab_size)]
-    )
-    special = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
-    transformers.TokenizersBackend(tokenizer_object=learnt, **special).save_pretrained(
-        setup.backbone
-    )
-    return {}
-
-
 if __name__ == "__main__":
-    jobs = (pytorch_train, pytorch, ctranslate2, ctranslate2_singly, make_random_backbone)
-    workload.serve({job.__name__: job for job in jobs})
+    workload.serve(torch_device, pytorch_train, pytorch, ctranslate2, ctranslate2_singly)

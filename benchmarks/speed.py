@@ -1,21 +1,20 @@
 """Times qdmr_jax beside transformers (PyTorch) and CTranslate2 (int8).
 
-    python benchmarks/speed.py BREAK_DIR [--questions 384] [--only greedy,fast] [--random-weights]
+    python benchmarks/speed.py BREAK_DIR [--questions 384] [--only greedy,fast]
 
 Each measurement runs alone, in a process of its own, on the accelerator if there is one.
+Without the data or the Hub, use gpu_check.py.
 """
 
 import argparse
-import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
-HERE = Path(__file__).parent
+from workload import Setup, run_alone, run_jobs
+
+_BACKBONE = "facebook/bart-base"
 
 
 class Contest(NamedTuple):
@@ -34,40 +33,20 @@ CONTESTS = {
 }
 
 
-def run_alone(command: list[str], cache: Path) -> tuple[str, float, float]:
-    """The command's output, its seconds, and its peak memory in GB."""
-    started, env = time.perf_counter(), os.environ | {"QDMR_JAX_CACHE": str(cache)}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as process:
-        output = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {' '.join(command)}")
-    return output, time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
-
-
 class Bench:
-    def __init__(self, args: argparse.Namespace, scratch: Path) -> None:
-        self.scratch = scratch
-        self.setup = {
-            "data": str(args.data),
-            "questions": args.questions,
-            "scratch": str(scratch),
-            "backbone": "facebook/bart-base",
-            "model": args.model,
-        }
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
         self.measured: dict[str, dict[str, float]] = {}
 
     def measure(self, script: str, job: str) -> dict[str, float]:
         if job not in self.measured:
-            print(f"running {job}", file=sys.stderr)
-            command = [sys.executable, str(HERE / script), job, json.dumps(self.setup)]
-            output, _, memory = run_alone(command, self.scratch / "cache")
-            self.measured[job] = json.loads(output.splitlines()[-1]) | {"memory": memory}
+            self.measured |= run_jobs(script, [job], self.setup)
         return self.measured[job]
 
     def print_contests(self, names: list[str]) -> None:
         machine = self.measure("ours.py", "product_rate")
-        peak, self.setup["has_bfloat16"] = machine["gflops"], machine["has_bfloat16"]
+        peak = machine["gflops"]
+        self.setup = self.setup._replace(has_bfloat16=bool(machine["has_bfloat16"]))
         dtype = "bfloat16" if machine["has_bfloat16"] else "float32"
         print(f"A 1024 x 768 x 3072 product runs at {peak:.0f} GFLOP/s in {dtype}.\n")
         print("| work | by | speed | ours / theirs | of product rate | first call, s | peak GB |")
@@ -90,8 +69,10 @@ class Bench:
 
     def print_start_up(self) -> None:
         command = [str(Path(sys.executable).with_name("qdmr-jax")), "parse", "Which cubes are red?"]
-        command += [f"--model={self.setup['model']}"] if self.setup["model"] else []
-        first, second = (run_alone(command, self.scratch / "unused")[1] for _ in range(2))
+        command += [f"--model={self.setup.model}"] if self.setup.model else []
+        first, second = (
+            run_alone(command, Path(self.setup.scratch, "unused"))[1] for _ in range(2)
+        )
         print(f"\n`qdmr-jax parse` takes {first:.1f} s the first time and {second:.1f} s after.")
 
 
@@ -101,24 +82,12 @@ def main() -> None:
     parser.add_argument("--questions", type=int, default=384, help="spread evenly over dev")
     parser.add_argument("--only", default=",".join([*CONTESTS, "start_up"]))
     parser.add_argument("--model", help="a model folder, in place of the shipped model")
-    parser.add_argument(
-        "--random-weights",
-        nargs="?",
-        const=3000,
-        type=int,
-        metavar="STEPS",
-        help="need no Hub: make a random BART-base, and train it until it writes graphs",
-    )
     args = parser.parse_args()
     names = args.only.split(",")
     if unknown := set(names) - {*CONTESTS, "start_up"}:
         parser.error(f"unknown work: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(args, Path(scratch))
-        if args.random_weights:
-            bench.setup |= {"backbone": f"{scratch}/backbone", "model": f"{scratch}/model"}
-            bench.measure("peers.py", "make_random_backbone")
-            bench.measure("ours.py", f"fit_random_backbone:{args.random_weights}")
+        bench = Bench(Setup(str(args.data), args.questions, scratch, _BACKBONE, args.model))
         bench.print_contests([name for name in names if name in CONTESTS])
         if "start_up" in names:
             bench.print_start_up()

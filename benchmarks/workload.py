@@ -1,15 +1,18 @@
 """What both sides of the speed benchmark share: the data, the clock and the arithmetic."""
 
 import json
+import os
+import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import stand_in
+
 from qdmr_jax.io.tables import read_rows
 
-BATCH_SIZE = 32
 TRAINING_STEPS = 12
 SINGLE_QUESTIONS = 24
 
@@ -21,14 +24,26 @@ QUESTION_TOKENS = 17.5  # on average, in both train and dev
 
 
 class Setup(NamedTuple):
-    data: str
+    data: str | None  # None for made-up rows
     questions: int
     scratch: str
-    backbone: str
+    backbone: str | None  # None for random weights
     model: str | None
     has_bfloat16: bool = False  # in hardware
+    is_reduced: bool = False
+
+    @property
+    def size(self) -> stand_in.Size:
+        return stand_in.REDUCED if self.is_reduced else stand_in.BASE
+
+    @property
+    def precision(self) -> str:
+        """XLA on CPU lacks bfloat16 kernels for the accelerator's path."""
+        return "float32" if self.is_reduced else "auto"
 
     def rows(self, split: str) -> list[tuple[str, str]]:
+        if self.data is None:
+            return stand_in.made_up_rows(self.size.rows)
         path = Path(self.data, "QDMR", f"{split}.csv")
         return [
             (" ".join(str(row.question_text).split()), " ".join(str(row.decomposition).split()))
@@ -50,7 +65,32 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def serve(jobs: Mapping[str, Callable[..., dict[str, float]]]) -> None:
-    """Runs the job that speed.py names, and prints its figures."""
-    name, *arguments = sys.argv[1].split(":")
-    print(json.dumps(jobs[name](Setup(**json.loads(sys.argv[2])), *arguments)))
+def run_alone(command: list[str], cache: Path, **env: str) -> tuple[str, float, float]:
+    """The command's output, its seconds, and its peak memory in GB."""
+    started, env = time.perf_counter(), os.environ | env | {"QDMR_JAX_CACHE": str(cache)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env) as process:
+        output = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"failed: {' '.join(command[:3])}")
+    return output, time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+
+
+def run_jobs(script: str, jobs: Sequence[str], setup: Setup, **env: str) -> dict[str, Any]:
+    """Each job's figures, from one process. A job is a function of the script, and its argument."""
+    path, settings = Path(__file__).with_name(script), json.dumps(setup._asdict())
+    command = [sys.executable, str(path), ",".join(jobs), settings]
+    output, _, memory = run_alone(command, Path(setup.scratch, "cache"), **env)
+    found = json.loads(output.splitlines()[-1])
+    return {job: figures | {"memory": memory} for job, figures in found.items()}
+
+
+def serve(*functions: Callable[..., dict[str, Any]]) -> None:
+    """The other end of `run_jobs`."""
+    by_name, setup = {one.__name__: one for one in functions}, Setup(**json.loads(sys.argv[2]))
+    found = {}
+    for job in sys.argv[1].split(","):
+        print(f"running {job}", file=sys.stderr, flush=True)
+        name, *arguments = job.split(":")
+        found[job] = by_name[name](setup, *arguments)
+    print(json.dumps(found))
