@@ -13,6 +13,7 @@ import stand_in
 
 from qdmr_jax.io.tables import read_rows
 
+BATCH_SIZE = stand_in.BASE.batch_size
 TRAINING_STEPS = 12
 SINGLE_QUESTIONS = 24
 
