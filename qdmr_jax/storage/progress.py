@@ -18,8 +18,14 @@ class Progress:
     best_scores: dict[str, float] = dataclasses.field(default_factory=dict)
     validations_since_best: int = 0
 
-    def record_validation(self, scores: dict[str, Any], metric: str) -> None:
-        """A tie goes to the later checkpoint, but still uses up patience."""
+    def record_validation(self, scores: dict[str, Any], metric: str | None) -> None:
+        """A tie goes to the later checkpoint, but still uses up patience.
+
+        With no metric, the newest checkpoint is the best.
+        """
+        if metric is None:
+            self.best_step, self.best_scores = self.step, scalars(scores)
+            return
         score, best = scores[metric], self.best_scores.get(metric, -float("inf"))
         self.validations_since_best = 0 if score > best else self.validations_since_best + 1
         if score >= best:

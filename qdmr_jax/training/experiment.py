@@ -49,6 +49,8 @@ def _provenance(config: ConfigDict, task: Task) -> dict[str, Any]:
 
 
 class Experiment:
+    selection_metric: str | None
+
     def __init__(
         self, config: ConfigDict, row_multiple: int = 1, start: Path | None = None
     ) -> None:

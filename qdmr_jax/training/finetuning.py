@@ -50,6 +50,10 @@ class FineTuning(Experiment):
         self._earlier = earlier = fitting_model(self._start, self._config)
         model = earlier.continued(self._config, [*self.task.training, *self.task.held_out])
         self.data_fingerprint += f"+start-{earlier.fingerprint()}"  # it labels some of the data
+        if self._config.eval.patience is None:
+            # The user's rows cannot show what a checkpoint has forgotten, and an early one, saved
+            # at a high learning rate, has forgotten most.
+            self.selection_metric = None
         return model
 
     def _provenance(self) -> dict[str, Any]:
@@ -117,9 +121,9 @@ class FineTuning(Experiment):
 
     def outcome(self, progress: Progress) -> str:
         """Before and after, for the terminal. Every process must make the call."""
+        chosen = f" They chose step {progress.best_step}." if self.selection_metric else ""
         lines = [
-            f"Rows not trained on: {len(self.task.validation):,}. They chose the checkpoint, "
-            f"step {progress.best_step}.",
+            f"Rows not trained on: {len(self.task.validation):,}.{chosen}",
             _line("", _SHOWN.values()),
             _line("before", _percentages(self.before())),
             _line("after", _percentages(progress.best_scores)),

@@ -15,6 +15,7 @@ from qdmr_jax.batching.epochs import Plan
 from qdmr_jax.cli.main import main
 from qdmr_jax.io.tables import read_rows
 from qdmr_jax.models.loading import load_model, shipped_model
+from qdmr_jax.storage.progress import Progress
 from qdmr_jax.tasks.qdmr.example import Example
 from qdmr_jax.tasks.qdmr.graph import Graph
 from qdmr_jax.tasks.qdmr.task import TINY_DATA, QdmrTask
@@ -128,6 +129,16 @@ def test_a_dev_file_is_used_and_gives_the_lexicon_no_words(start, tmp_path):
     experiment = FineTuning(load_config("break:finetune", settings(start, tmp_path)), 1, start)
     assert (len(experiment.task.training), len(experiment.task.validation)) == (20, 1)
     assert "assignee" not in experiment.model.lexicon
+
+
+@pytest.mark.parametrize(("patience", "kept"), [("none", 2), ("3", 1)])
+def test_the_last_checkpoint_is_kept_unless_the_run_may_stop_early(patience, kept, start, tmp_path):
+    values = settings(start, write(tmp_path / "mine.tsv", ROWS)) | {"eval.patience": patience}
+    metric = FineTuning(load_config("break:finetune", values), 1, start).selection_metric
+    progress = Progress()
+    for progress.step, score in ((1, 0.75), (2, 0.5)):
+        progress.record_validation({"logical_form_em": score}, metric)
+    assert progress.best_step == kept
 
 
 def test_words_of_the_held_out_rows_join_the_lexicon(start, tmp_path):
