@@ -80,8 +80,13 @@ def load(name: str, auto_class: str) -> tuple[Any, Any]:
 
 
 def bm25(passages: Sequence[str], _folder: Path) -> Search:
+    # The default stop list keeps "who" and "when", which are half of a short sub-question.
     tokenize = functools.partial(
-        bm25s.tokenize, stemmer=Stemmer.Stemmer("english"), return_ids=False, show_progress=False
+        bm25s.tokenize,
+        stopwords="en_plus",
+        stemmer=Stemmer.Stemmer("english"),
+        return_ids=False,
+        show_progress=False,
     )
     index = bm25s.BM25()
     index.index(tokenize(list(passages)), show_progress=False)
