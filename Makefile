@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark gpu-check
+.PHONY: demo test quick lint benchmark gpu-check
 
 demo: $(VENV)/has-base
 	$(BIN)/qdmr-jax parse "Which state has the most rivers?"
 
 test: $(VENV)/has-test
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
+
+quick: $(VENV)/has-test
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile -m "not slow and not heavy" $(ARGS)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

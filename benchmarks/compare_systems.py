@@ -26,13 +26,8 @@ BASELINES = {
     "ours-greedy": ["bart-greedy"],
     "ours-flat": ["ours-greedy", "bart-flat"],
     "ours-fast": ["ours-greedy", "ours-flat", "bart-flat"],
-    "half_rate-bart-greedy": ["bart-greedy"],
-    "half_rate-bart-flat": ["bart-flat"],
-    "half_rate-ours-greedy": ["ours-greedy", "half_rate-bart-greedy"],
-    "half_rate-ours-fast": ["ours-fast", "half_rate-bart-flat"],
     "second_seed-bart-greedy": ["bart-greedy"],
     "second_seed-ours-greedy": ["ours-greedy", "second_seed-bart-greedy"],
-    "ablation-control": ["half_rate-ours-greedy"],  # one recipe at two precisions
 }
 PLOTTED = {"bart-flat": "BART, beam 5", "ours-greedy": "ours, greedy", "ours-fast": "ours, 5 x 5"}
 SHORTEST, LONGEST = 2, 10  # few golds lie beyond, so they join these groups

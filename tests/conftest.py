@@ -19,6 +19,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` reads the marks
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"trained", "bart_base", "shared_data", "chromium"} & set(item.fixturenames):
+            item.add_marker("heavy")
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The folder that holds break/ and metrics/."""

@@ -28,9 +28,7 @@ class Settings:
 
 SEARCHES = {
     "greedy": Settings(1, 1, single_beam=1),
-    "fast": Settings(
-        5, 5, margin=1.5, may_rerank=True
-    ),  # tuned on held-out rows; see docs/results.md
+    "fast": Settings(5, 5, margin=1.5, may_rerank=True),  # tuned on held-out rows
     "paper": Settings(5, 5),
     "flat": Settings(5, 5, is_nested=False),
 }

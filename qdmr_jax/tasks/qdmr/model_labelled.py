@@ -1,4 +1,4 @@
-"""Model-labelled examples, drawn from the files in templates/. See docs/mixture.md."""
+"""Model-labelled examples, drawn from the files in templates/. See docs/contributing.md."""
 
 import dataclasses
 import random
