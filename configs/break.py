@@ -52,6 +52,17 @@ _REBALANCED = {
     **{f"data.repeats.{source}": 0.4 for source in ("academic", "atis", "geo", "spider")},
     **{f"data.repeats.{source}": 4.0 for source in ("comqa", "cwq", "drop", "nlvr2")},
 }
+_LATE_STAGE = {
+    **_LORA,
+    **_HOLDOUT,
+    "model.dropout": 0.0,
+    "data.repeats.prerelease": 0.3,
+    **{f"data.repeats.{source}": 0.4 for source in ("academic", "atis", "spider")},
+    **{f"data.repeats.{source}": 2.0 for source in ("cwq", "drop")},
+    "data.repeats.geo": 0.6,
+    "data.repeats.nlvr2": 2.5,
+    "data.repeats.comqa": 3.0,
+}
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "lora": _LORA,
@@ -100,13 +111,30 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "full_vocabulary": {"model.full_vocabulary": True},
     # The model in the package.
     "first_stage": _FIRST_STAGE,
-    "shipped": {
+    "second_stage": {
         **_FIRST_STAGE,
         **_REBALANCED,
         "train.start_from": "break:first_stage",
         "model.dropout": 0.0,
         "train.max_steps": 1260,
         "eval.every": 1260,
+    },
+    "third_stage": {
+        **_LATE_STAGE,
+        "train.start_from": "break:second_stage",
+        "data.model_labelled": 1500,
+        "train.max_steps": 646,
+        "eval.every": 646,
+    },
+    "shipped": {
+        **_LATE_STAGE,
+        "train.start_from": "break:third_stage",
+        "data.model_labelled": 1000,
+        "data.constraints": 2500,
+        "train.learning_rate": 1e-3,
+        "train.warmup_fraction": 0.03,
+        "train.max_steps": 1300,
+        "eval.every": 1300,
     },
 }
 
