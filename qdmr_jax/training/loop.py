@@ -52,6 +52,8 @@ def train(experiment: Experiment, config: ConfigDict, mesh: Mesh, workdir: Path)
         if progress.step >= total_steps or progress.is_out_of_patience(patience):
             logger.info("The run in %s is already over", workdir)
             return progress
+        kind, processes = mesh.devices.flat[0].device_kind, jax.process_count()
+        logger.info("Devices: %d (%s); processes: %d", mesh.size, kind, processes)
         if progress.step:
             logger.info("Resuming from step %d", progress.step)
         log = held.enter_context(contextlib.closing(MetricsLog(workdir)))

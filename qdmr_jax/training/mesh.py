@@ -1,6 +1,5 @@
 """The device mesh. A batch's rows are split over it; the weights are copied or split."""
 
-import logging
 from typing import Any
 
 import jax
@@ -10,8 +9,6 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from qdmr_jax.layers import backend
 
-logger = logging.getLogger(__name__)
-
 _AXIS = "data"
 
 
@@ -19,9 +16,7 @@ def make_mesh() -> Mesh:
     """In process order, so that each process's rows of a batch lie together."""
     devices = sorted(jax.devices(), key=lambda device: (device.process_index, device.id))
     mesh = Mesh(np.array(devices), (_AXIS,))
-    kind, processes = devices[0].device_kind, jax.process_count()
-    logger.info("Devices: %d (%s); processes: %d", mesh.size, kind, processes)
-    if processes > 1:
+    if jax.process_count() > 1:
         # The devices' first exchange has a short timeout, which uneven compile times would exceed.
         join_rows(np.ones(jax.local_device_count(), np.float32), mesh).sum().block_until_ready()
     return mesh
