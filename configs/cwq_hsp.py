@@ -81,6 +81,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "train.batch_size": 8,
         "train.learning_rate": 0.01,
         "train.max_steps": 200,
+        "train.checkpoint_every": 160,
         "report.search": "greedy",  # validation has compiled it already
     },
 }

@@ -82,8 +82,7 @@ def trained(common_folder):
         workdir = common_folder / "trained" / re.sub(r"\W", "-", spec)
         with filelock.FileLock(f"{workdir}.lock"):
             if not (done := Path(f"{workdir}.done")).exists():
-                flags = [f"--workdir={workdir}", "--config.train.checkpoint_every=190"]
-                assert main(["train", f"--config={spec}", *flags]) == 0
+                assert main(["train", f"--config={spec}", f"--workdir={workdir}"]) == 0
                 done.touch()
         return workdir
 

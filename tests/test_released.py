@@ -86,6 +86,7 @@ def test_a_copy_of_a_released_config_file_gives_what_it_gave(module, function, v
 
 @pytest.mark.parametrize("folder", ["model", "workdir"])
 @pytest.mark.parametrize("kind", HALF_TRAINED)
+@pytest.mark.heavy
 def test_a_stored_model_of_each_kind_parses_as_it_did(kind, folder):
     expected = HALF_TRAINED[kind]
     parser = Parser.load(FORMAT_1 / "half_trained" / kind / folder, precision="float32")
@@ -95,6 +96,7 @@ def test_a_stored_model_of_each_kind_parses_as_it_did(kind, folder):
 
 
 @pytest.mark.parametrize("kind", HALF_TRAINED)
+@pytest.mark.heavy
 def test_a_half_trained_run_resumes_under_its_old_command(kind, tmp_path, monkeypatch):
     """The transition parser's has the variant `lora`, whose rate has changed since."""
     monkeypatch.setattr(choice, "_SMALL_WIDTH", 16)
@@ -110,6 +112,7 @@ def test_a_half_trained_run_resumes_under_its_old_command(kind, tmp_path, monkey
 
 
 @pytest.mark.parametrize("folder", ["model", "workdir"])
+@pytest.mark.heavy
 def test_format_1_parses_as_it_did(folder):
     parser = Parser.load(FORMAT_1 / folder, precision="float32")
     result = parser.parse("How many goats are white?", "greedy")
@@ -117,6 +120,7 @@ def test_format_1_parses_as_it_did(folder):
     assert result.log_prob == pytest.approx(-2.87048, abs=1e-4)
 
 
+@pytest.mark.heavy
 def test_a_format_1_workdir_resumes_as_it_did(tmp_path, monkeypatch):
     monkeypatch.setattr(choice, "_SMALL_WIDTH", 16)
     workdir = shutil.copytree(FORMAT_1 / "workdir", tmp_path / "run")
@@ -126,6 +130,7 @@ def test_a_format_1_workdir_resumes_as_it_did(tmp_path, monkeypatch):
     assert losses(workdir)[4:] == [(410, pytest.approx(2.01745, abs=1e-4))]
 
 
+@pytest.mark.heavy
 def test_a_format_1_hsp_model_parses_as_it_did():
     parser = Parser.load(FORMAT_1 / "hsp_model", precision="float32")
     result = parser.parse("Which brown goats live at Zed?", "greedy")

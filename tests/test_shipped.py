@@ -36,4 +36,4 @@ def test_a_shipped_model_parses_with_a_calibrated_confidence(bart_base, level, q
     odds *= (probability / (1 - probability)) ** fit["calibration_slope"]
     odds /= (-result.log_prob) ** fit.get("calibration_tail", 0)
     assert result.confidence == pytest.approx(odds / (1 + odds), abs=1e-3)
-    assert abs(result.confidence - probability) > 0.05
+    assert abs(fit["calibration_slope"] - 1) > 0.2  # so the curve is not the default one

@@ -13,6 +13,8 @@ from qdmr_jax.models.transition.config import ModelConfig
 from qdmr_jax.models.transition.family import read_tokenizer
 from qdmr_jax.models.transition.symbols import Codec
 
+pytestmark = pytest.mark.heavy
+
 PAIRS = [
     ("What color is the smallest, shiny object?", "return objects ;return #1 that are shiny"),
     ("Où est né Dvořák?", "return Dvořák ;return birthplace of #1 ;return #2"),

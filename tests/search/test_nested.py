@@ -11,6 +11,8 @@ import pytest
 from qdmr_jax.models.transition.symbols import END, NEXT_STEP
 from qdmr_jax.search.nested import Bounds, Sizes, nested_search, write_slots
 
+pytestmark = pytest.mark.heavy
+
 QUESTIONS = 24
 
 

@@ -120,6 +120,7 @@ def train_shrunk(variant, backbone, workdir):
     return model, dict(model.backbone.weights())
 
 
+@pytest.mark.heavy
 def test_the_papers_recipe_trains_the_backbone_at_its_own_rate(small_bart, tmp_path):
     model, pretrained = train_shrunk("", small_bart, tmp_path)
     change = max(abs(model.params[path] - value).max() for path, value in pretrained.items())
@@ -128,6 +129,7 @@ def test_the_papers_recipe_trains_the_backbone_at_its_own_rate(small_bart, tmp_p
     assert abs(model.params["node_bias"]).max() == pytest.approx(2 * 3e-4, rel=0.05)
 
 
+@pytest.mark.heavy
 def test_lora_trains_and_stores_only_adapters_and_heads(small_bart, tmp_path):
     model, pretrained = train_shrunk(":lora", small_bart, tmp_path)
     assert not any(map(is_backbone, model.params))

@@ -10,6 +10,8 @@ from qdmr_jax.training import recipes
 from qdmr_jax.training.config_loading import first_stage, load_config
 from qdmr_jax.training.workdir import is_in_use, lock_workdir
 
+pytestmark = pytest.mark.heavy
+
 STANDSTILL = [
     "--config.train.max_steps=1",
     "--config.train.learning_rate=0",

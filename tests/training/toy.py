@@ -1,5 +1,6 @@
 """A task that is not a parser, and compiles at once: the loop's own behaviour is tested on it."""
 
+import importlib
 import json
 import signal
 from types import SimpleNamespace
@@ -64,6 +65,7 @@ class ToyTask:
 
 def put_behind_the_commands(patch, **task):
     """`qdmr-jax train` then trains the toy, whatever its config names."""
+    importlib.import_module("qdmr_jax.training.finetuning")  # it subclasses what is replaced
     toy = ToyTask(**task)
     patch.setattr(experiment, "Experiment", lambda *_, **__: toy)
 

@@ -107,7 +107,7 @@ def test_markup_in_the_question_and_the_gold_stays_text(write_page, open_page):
         ([QUESTION, "--gold=boats ;#2 that are red"], "--gold: step 2 refers to #2"),
         ([QUESTION, "--gold="], "--gold: step 1 is empty"),
         ([QUESTION, "--search=flat"], "a flat search keeps no beam of actions"),
-        ([QUESTION, "--top-k=6"], "top-k must be from 1 to the outer beam"),
+        ([QUESTION, "--top-k=6"], "top-k must be from 1 to the beam's width"),
     ],
 )
 def test_a_mistake_gets_one_line_and_spares_the_old_page(

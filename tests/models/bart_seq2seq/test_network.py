@@ -14,6 +14,8 @@ from qdmr_jax.models.transition.symbols import END, FIRST_TOKEN
 from qdmr_jax.tasks.qdmr.graph import Graph
 from qdmr_jax.training.config_loading import load_config
 
+pytestmark = pytest.mark.heavy
+
 QUESTION = "Où sont the red cubes?"
 TEXT = "return cubes ;return #1 that are red ;return où sont #2"
 

@@ -12,6 +12,8 @@ from qdmr_jax.models.hsp.family import HspModel
 from qdmr_jax.models.hsp.network import Hsp, summed_loss
 from qdmr_jax.search.settings import search_settings
 
+pytestmark = pytest.mark.heavy
+
 WORDS = (*SPECIAL_WORDS, "who", "owns", "goats", "#", "?x", "ns:owner")
 KINDS = ("question", "dr", "sr", "lf")
 EXAMPLE = ("Who owns Zed Yak Zed", "who owns zed # goats", "# ns:owner #", "?x ns:owner ?x ?x")

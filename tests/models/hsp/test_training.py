@@ -18,6 +18,8 @@ from qdmr_jax.training.metrics_log import read_metrics
 from qdmr_jax.training.optimizer import rate_schedule
 from qdmr_jax.training.recipes import built_in
 
+pytestmark = pytest.mark.heavy
+
 ROOT = Path(__file__).parents[3]
 
 

@@ -19,6 +19,8 @@ from qdmr_jax.models.transition.symbols import FIRST_REFERENCE, FIRST_TOKEN, NEX
 from qdmr_jax.search.settings import search_settings
 from qdmr_jax.tasks.qdmr.graph import Graph
 
+pytestmark = pytest.mark.heavy
+
 LONG = (
     "How many more red cubes than small blue spheres are left of the big cylinder?",
     Graph.from_text(

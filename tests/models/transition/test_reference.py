@@ -13,6 +13,8 @@ from qdmr_jax.models.loading import load_model
 from qdmr_jax.models.transition import equations, reference
 from qdmr_jax.tasks.qdmr.task import TINY_DATA
 
+pytestmark = pytest.mark.heavy
+
 
 def summary(result):
     graphs = (result, *result.alternatives)
