@@ -34,7 +34,8 @@ def product_rate(_: Setup) -> dict[str, float]:
 
 
 def _train(setup: Setup, variant: str, workdir: str, **options: object) -> None:
-    flags = {"data.dir": setup.data, "model.backbone": setup.backbone, "eval.max_examples": 0}
+    flags: dict[str, object] = {"data.dir": setup.data, "model.backbone": setup.backbone}
+    flags["eval.max_examples"] = 0
     flags |= {f"train.{key}": value for key, value in options.items()}
     overrides = [f"--config.{key}={value}" for key, value in flags.items()]
     if main(["train", f"--config=break:{variant}", f"--workdir={workdir}", *overrides]):

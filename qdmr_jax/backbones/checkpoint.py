@@ -119,4 +119,4 @@ def _shards(index: Path) -> list[str]:
     names = list(places.values()) if isinstance(places, dict) else [None]
     if not all(isinstance(name, str) and re.fullmatch(r"\w[\w.-]*", name) for name in names):
         raise damaged(index, "its weight_map must name files beside it")
-    return sorted(set(names))
+    return sorted(set(map(str, names)))

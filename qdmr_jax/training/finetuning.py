@@ -93,7 +93,8 @@ class FineTuning(Experiment):
             return []
         logger.info("Parsing %d general questions, to hold the model to them", len(questions))
         teacher = self._earlier.decoder(self.model.config.dtype)
-        distil, found = functools.partial(self.model.distilled, teacher), []
+        distil = functools.partial(self.model.distilled, teacher)
+        found: list[Any] = []
         is_hidden = None if is_lead() else True  # None shows the bar on a terminal only
         with tqdm(total=len(questions), desc="distilling", leave=False, disable=is_hidden) as bar:
             while part := questions[len(found) :][:_QUESTIONS_A_ROUND]:
@@ -107,7 +108,8 @@ class FineTuning(Experiment):
         return self._whole_run.between(start, stop, jax.process_index(), jax.process_count())
 
     def initial_params(self) -> tuple[Params, Params]:
-        trained, frozen = {}, {}
+        trained: Params = {}
+        frozen: Params = {}
         for path, value in self._earlier.all_params():
             (frozen if self.model.is_frozen(path) else trained)[path] = np.asarray(value, "float32")
         return trained, narrowed(frozen, self.model.config.dtype)

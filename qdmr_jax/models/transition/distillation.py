@@ -90,7 +90,8 @@ def _teacher_forced(
         if (sizes[[*rows[-1], index], :2].sum(axis=0) > limits).any():
             rows.append([])
         rows[-1].append(index)
-    widths = Widths(*limits, round_up(len(shared) + max(sizes[row, 2].sum() for row in rows), 1024))
+    vocabulary = round_up(len(shared) + max(sizes[row, 2].sum() for row in rows), 1024)
+    widths = Widths._make([*limits, vocabulary])
     for first in range(0, len(rows), _ROWS):
         part = [[examples[index] for index in row] for row in rows[first : first + _ROWS]]
         batch = pack_batch(part + part[:1] * (_ROWS - len(part)), widths, shared)
