@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from typing import Protocol
 
 import flax.linen as nn
-import jax
 from jaxtyping import Array, Float, Int
 
 from qdmr_jax.batching.packing import Packed
 from qdmr_jax.layers.attention import (
-    Attention,
     KeysValues,
     LayerConfig,
     PackedReader,
@@ -18,8 +16,9 @@ from qdmr_jax.layers.attention import (
     causal_mask,
     same_owner,
 )
-from qdmr_jax.layers.dense import Dense, normal_init
+from qdmr_jax.layers.dense import normal_init
 from qdmr_jax.layers.dropout import Dropout
+from qdmr_jax.layers.transformer import DecoderLayer, EncoderLayer, layer_norm
 from qdmr_jax.limits import MAX_LAYERS
 
 _POSITION_OFFSET = 2  # BART's position table starts with two unused rows
@@ -60,15 +59,6 @@ class BartSettings(LayerConfig, Protocol):
     def bart(self) -> BartConfig: ...
 
 
-def _layer_norm() -> nn.LayerNorm:
-    return nn.LayerNorm(epsilon=1e-5, use_fast_variance=False, name="norm")
-
-
-def _gelu(values: Array) -> Array:
-    """The exact GELU. `jax.nn.gelu` goes through erfc, which is several times slower on CPU."""
-    return values * (0.5 + 0.5 * jax.lax.erf(values * 0.5**0.5))
-
-
 class Input(nn.Module):
     """Adds positions to token embeddings."""
 
@@ -79,67 +69,8 @@ class Input(nn.Module):
         bart = self.config.bart
         positions = self.param("positions", normal_init, (bart.position_rows, bart.d_model))
         scale = bart.d_model**0.5 if bart.scale_embedding else 1
-        states = _layer_norm()(embedded * scale + positions[position + _POSITION_OFFSET])
+        states = layer_norm()(embedded * scale + positions[position + _POSITION_OFFSET])
         return Dropout(self.config.dropout)(states, noise)
-
-
-class AddNorm(nn.Module):
-    config: BartSettings
-
-    @nn.compact
-    def __call__(self, states: Array, update: Array, noise: Packed | None) -> Array:
-        return _layer_norm()(states + Dropout(self.config.dropout)(update, noise))
-
-
-class FeedForward(nn.Module):
-    config: BartSettings
-    width: int
-
-    @nn.compact
-    def __call__(self, states: Array, noise: Packed | None) -> Array:
-        config = self.config
-        hidden = Dense(self.width, config.dtype, config.lora_rank, name="expand")(states)
-        hidden = Dropout(config.dropout)(_gelu(hidden), noise)
-        return Dense(states.shape[-1], config.dtype, config.lora_rank, name="contract")(hidden)
-
-
-class EncoderLayer(nn.Module):
-    config: BartSettings
-
-    def setup(self) -> None:
-        self.self_attention = Attention(self.config, self.config.bart.encoder_attention_heads)
-        self.feed_forward = FeedForward(self.config, self.config.bart.encoder_ffn_dim)
-        self.after_self, self.after_feed_forward = AddNorm(self.config), AddNorm(self.config)
-
-    def __call__(self, states: Array, read: Reader, noise: Packed | None) -> Array:
-        own = self.self_attention.keys_values(states)
-        states = self.after_self(states, self.self_attention(states, own, read), noise)
-        return self.after_feed_forward(states, self.feed_forward(states, noise), noise)
-
-
-class DecoderLayer(nn.Module):
-    config: BartSettings
-
-    def setup(self) -> None:
-        self.self_attention = Attention(self.config, self.config.bart.decoder_attention_heads)
-        self.cross_attention = Attention(self.config, self.config.bart.decoder_attention_heads)
-        self.feed_forward = FeedForward(self.config, self.config.bart.decoder_ffn_dim)
-        self.after_self, self.after_cross, self.after_feed_forward = (
-            AddNorm(self.config) for _ in range(3)
-        )
-
-    def __call__(
-        self,
-        states: Array,
-        source: KeysValues,
-        read_self: Reader,
-        read_source: Reader,
-        noise: Packed | None,
-    ) -> tuple[Array, KeysValues]:
-        own = self.self_attention.keys_values(states)
-        states = self.after_self(states, self.self_attention(states, own, read_self), noise)
-        states = self.after_cross(states, self.cross_attention(states, source, read_source), noise)
-        return self.after_feed_forward(states, self.feed_forward(states, noise), noise), own
 
 
 class Bart(nn.Module):
@@ -149,8 +80,14 @@ class Bart(nn.Module):
         bart = self.config.bart
         self.embedding = self.param("embedding", normal_init, (bart.vocab_size, bart.d_model))
         self.encoder_input, self.decoder_input = Input(self.config), Input(self.config)
-        self.encoder = [EncoderLayer(self.config) for _ in range(bart.encoder_layers)]
-        self.decoder = [DecoderLayer(self.config) for _ in range(bart.decoder_layers)]
+        self.encoder = [
+            EncoderLayer(self.config, bart.encoder_attention_heads, bart.encoder_ffn_dim)
+            for _ in range(bart.encoder_layers)
+        ]
+        self.decoder = [
+            DecoderLayer(self.config, bart.decoder_attention_heads, bart.decoder_ffn_dim)
+            for _ in range(bart.decoder_layers)
+        ]
 
     def embed(self, tokens: Int[Array, "*batch"]) -> Float[Array, "*batch width"]:
         return self.embedding[tokens]

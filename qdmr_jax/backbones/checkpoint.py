@@ -4,9 +4,9 @@ import contextlib
 import dataclasses
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ CONFIG = "config.json"
 _INDEX = ".index.json"  # lists the shards
 _SAFETENSORS, _PICKLE = "model.safetensors", "pytorch_model.bin"
 _WEIGHTS = (_SAFETENSORS, _SAFETENSORS + _INDEX, _PICKLE, _PICKLE + _INDEX)  # the best first
+
+_Sizes = TypeVar("_Sizes")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,8 +55,21 @@ class Checkpoint:
             return dataclasses.replace(self, revision=self.file(CONFIG).parent.name)
         return dataclasses.replace(self, name=str(Path(self.name).resolve()), revision=None)
 
-    def settings(self) -> dict[str, Any]:
-        return _read_object(self.file(CONFIG))
+    def sizes(self, defaults: _Sizes, supported: Mapping[str, Any], what: str) -> _Sizes:
+        """Read without transformers, which is slow to import and warns if PyTorch is absent."""
+        settings = _read_object(self.file(CONFIG))
+        for key, value in supported.items():
+            if settings.get(key, value) != value:
+                raise InputError(
+                    f"{self.name} is not {what}: its {key} is {settings[key]!r}; "
+                    "choose another backbone"
+                )
+        try:
+            return type(defaults)(
+                **{key: settings.get(key, n) for key, n in vars(defaults).items()}
+            )
+        except ValueError as error:
+            raise damaged(self.file(CONFIG), error) from error
 
     def tensors(
         self, rename: Callable[[str], str | None], shapes: Shapes

@@ -6,10 +6,21 @@ from ml_collections import ConfigDict
 from tokenizers import Tokenizer
 
 from qdmr_jax.backbones.bart import BartConfig
+from qdmr_jax.backbones.bert import BertConfig
+from qdmr_jax.backbones.bert_checkpoint import BertCheckpoint
 from qdmr_jax.backbones.pretrained import Backbone
-from qdmr_jax.backbones.tokenizer import TOKENIZER, learn_tokenizer, read_tokenizer
+from qdmr_jax.backbones.tokenizer import (
+    TOKENIZER,
+    learn_tokenizer,
+    learn_word_pieces,
+    read_tokenizer,
+)
 
-_TESTED_REVISIONS = {"facebook/bart-base": "aadd2ab0ae0c8268c7c9693540e9904811f36177"}
+_TESTED_REVISIONS = {
+    "facebook/bart-base": "aadd2ab0ae0c8268c7c9693540e9904811f36177",
+    "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+}
 _SMALL_WIDTH = 64
 
 
@@ -33,5 +44,19 @@ def choose_backbone(
         return None, small, tokenizer
     revision = options.revision or _TESTED_REVISIONS.get(options.backbone)
     backbone = Backbone(options.backbone, revision).pinned()
+    sizes = backbone.config()
+    return backbone, sizes, read_tokenizer(backbone.file(TOKENIZER), sizes.vocab_size)
+
+
+def choose_bert(
+    options: ConfigDict, texts: Iterable[str]
+) -> tuple[BertCheckpoint | None, BertConfig, Tokenizer]:
+    """With no backbone named, a small BERT that will start from random weights."""
+    if options.backbone is None:
+        tokenizer = learn_word_pieces(texts)
+        small = BertConfig(tokenizer.get_vocab_size(), _SMALL_WIDTH, 1, 4, 2 * _SMALL_WIDTH)
+        return None, small, tokenizer
+    revision = options.revision or _TESTED_REVISIONS.get(options.backbone)
+    backbone = BertCheckpoint(options.backbone, revision).pinned()
     sizes = backbone.config()
     return backbone, sizes, read_tokenizer(backbone.file(TOKENIZER), sizes.vocab_size)

@@ -6,9 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from qdmr_jax.backbones.bart import BartConfig
-from qdmr_jax.backbones.checkpoint import CONFIG, Checkpoint
-from qdmr_jax.errors import InputError
-from qdmr_jax.io.damage import damaged
+from qdmr_jax.backbones.checkpoint import Checkpoint
 from qdmr_jax.io.tensors import Shapes
 
 # Applied in order to the names that transformers gives BART's tensors.
@@ -42,19 +40,7 @@ class Backbone(Checkpoint):
     """A BART checkpoint."""
 
     def config(self) -> BartConfig:
-        """Read without transformers, which is slow to import and warns if PyTorch is absent."""
-        settings = self.settings()
-        for key, supported in _SUPPORTED.items():
-            if settings.get(key, supported) != supported:
-                raise InputError(
-                    f"{self.name} is not a BART with GELU and tied embeddings: its {key} is "
-                    f"{settings[key]!r}; choose another backbone"
-                )
-        try:
-            sizes = {key: settings.get(key, value) for key, value in vars(_DEFAULTS).items()}
-            return BartConfig(**sizes)
-        except ValueError as error:
-            raise damaged(self.file(CONFIG), error) from error
+        return self.sizes(_DEFAULTS, _SUPPORTED, "a BART with GELU and tied embeddings")
 
     def weights(self, sizes: BartConfig | None = None) -> Iterator[tuple[str, np.ndarray]]:
         """Each parameter's path and value. They must fit `sizes`, or else the checkpoint's own."""
