@@ -20,20 +20,30 @@ class StepReport(NamedTuple):
     gradient_norm: Array  # before clipping
 
 
-def rate_schedule(kind: str, total_steps: int, warmup_fraction: float) -> optax.Schedule:
-    """Rises to 1 in a straight line, and falls. No step of the run has a rate of 0."""
+def rate_schedule(
+    kind: str, total_steps: int, warmup_fraction: float, floor: float = 0.0
+) -> optax.Schedule:
+    """Rises to 1 in a straight line, and falls. No step of the run has a rate of 0.
+
+    With a `floor`, it rises from there, and a linear one falls back to it.
+    """
     warmup = int(total_steps * warmup_fraction)
-    rise = optax.linear_schedule(1 / (warmup + 1), 1, warmup)
+    rise = optax.linear_schedule(floor or 1 / (warmup + 1), 1, warmup)
     falls = {
-        "linear": optax.linear_schedule(1, 0, total_steps - warmup),
+        "linear": optax.linear_schedule(1, floor, total_steps - warmup),
         "inverse_sqrt": lambda since_peak: (1 + since_peak / (warmup + 1)) ** -0.5,
     }
     return optax.join_schedules([rise, falls[kind]], [warmup])
 
 
+def _schedule(options: ConfigDict, total_steps: int) -> optax.Schedule:
+    floor = options.get("rate_floor", 0.0)
+    return rate_schedule(options.schedule, total_steps, options.warmup_fraction, floor)
+
+
 def learning_rates(options: ConfigDict, total_steps: int) -> Callable[[int], dict[str, float]]:
     """The rates that a step used, by their config keys. The first step is 1."""
-    schedule = jax.jit(rate_schedule(options.schedule, total_steps, options.warmup_fraction))
+    schedule = jax.jit(_schedule(options, total_steps))
     keys = [key for key in ("learning_rate", "backbone_learning_rate") if key in options]
     return lambda step: {key: options[key] * float(schedule(step - 1)) for key in keys}
 
@@ -42,14 +52,14 @@ def make_optimizer(
     options: ConfigDict, total_steps: int, is_pretrained: Callable[[str], bool]
 ) -> optax.GradientTransformation:
     """Pretrained weights get a lower rate than adapters and heads, which start from nothing."""
-    new = options.learning_rate
+    new, decay = options.learning_rate, options.get("weight_decay")
     rates = {"backbone": options.get("backbone_learning_rate", new), "new": new}
     return optax.chain(
         optax.clip_by_global_norm(options.clip_norm),
         optax.scale_by_adam(b2=options.adam_beta2, eps=options.adam_epsilon),
-        optax.scale_by_schedule(
-            rate_schedule(options.schedule, total_steps, options.warmup_fraction)
-        ),
+        # AdamW. Without a decay the chain lacks this link, as its stored states do.
+        *([optax.add_decayed_weights(decay)] if decay else []),
+        optax.scale_by_schedule(_schedule(options, total_steps)),
         optax.partition(
             {group: optax.scale_by_learning_rate(rate) for group, rate in rates.items()},
             lambda params: {path: "backbone" if is_pretrained(path) else "new" for path in params},
