@@ -52,10 +52,14 @@ def is_bert(path: str) -> bool:
     return path.startswith("bert/") and "/lora_" not in path
 
 
-def _path_of(name: str) -> str:
+def _path_of(name: str) -> str | None:
     for pattern, replacement in _RENAMES.items():
         name = re.sub(pattern, replacement, name)
-    return f"bert/{name}"
+    return (
+        f"bert/{name}"
+        if name.startswith(("embedding", "input/", "encoder")) and name != "input/position_ids"
+        else None
+    )
 
 
 def _parameter_shapes(sizes: BertConfig) -> Shapes:
