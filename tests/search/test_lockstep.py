@@ -9,6 +9,7 @@ import pytest
 
 from qdmr_jax.search.lockstep import Lockstep, lockstep_search
 from qdmr_jax.search.nested import write_slots
+from qdmr_jax.search.recurrent import recurrent_search
 
 START, END, TOKENS, QUESTIONS = 1, 0, 4, 12
 # log P(next | question, the two tokens before)
@@ -65,3 +66,13 @@ def test_a_narrow_beam_equals_the_plain_search(beams, wanted, penalty):
     search = Lockstep(beams, 7, START, END, penalty)
     expected = [plain_search(model, search, wanted) for model in MODEL]
     assert run(search, wanted, [False] + [True] * (QUESTIONS - 1))[0] == [[], *expected[1:]]
+
+
+def test_a_recurrent_state_follows_its_hypothesis():
+    def step(before, token):
+        return jnp.asarray(MODEL)[jnp.arange(QUESTIONS)[:, None], before, token], token
+
+    search, start = Lockstep(3, 7, START, END), jnp.zeros((QUESTIONS, 1), jnp.int32)
+    finished = recurrent_search(step, start, jnp.ones(QUESTIONS, bool), 3, search)
+    for model, found in zip(MODEL, finished.tokens.tolist(), strict=True):
+        assert [tuple(row[: row.index(END) + 1]) for row in found] == plain_search(model, search, 3)

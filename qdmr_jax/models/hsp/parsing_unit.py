@@ -20,12 +20,11 @@ from qdmr_jax.layers.attention import (
     Reader,
     same_owner,
 )
+from qdmr_jax.layers.copying import NextWord
 from qdmr_jax.layers.dense import Dense
 from qdmr_jax.layers.dropout import Dropout
 from qdmr_jax.layers.matmul import product
 from qdmr_jax.models.hsp.config import HspConfig
-
-_TINY = 1e-30  # keeps a logarithm finite
 
 
 class Memory(NamedTuple):
@@ -38,27 +37,6 @@ class Memory(NamedTuple):
 def fuse(memories: Sequence[Memory], copied: int) -> Memory:
     ordered = [*memories[:copied], *memories[copied + 1 :], memories[copied]]
     return jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), *ordered)
-
-
-class NextWord(NamedTuple):
-    """The distribution of the next word (Eq. 6), in its parts."""
-
-    vocabulary: Float[Array, "rows length words"]  # log P_vocab
-    generate: Float[Array, "rows length"]  # 1 - P_copy
-    copy: Float[Array, "rows length source"]  # P_copy times the attention
-    offered: Int[Array, "rows source"]  # each source word's place in the extended vocabulary
-
-    def log_probs(self) -> Float[Array, "rows length extended"]:
-        generated = self.generate[..., None] * jnp.exp(self.vocabulary)
-        extended = jnp.pad(generated, ((0, 0), (0, 0), (0, self.offered.shape[1])))
-        add_copies = jax.vmap(lambda row, at, copy: row.at[:, at].add(copy))
-        return jnp.log(add_copies(extended, self.offered, self.copy))
-
-    def log_prob(self, target: Int[Array, "rows length"]) -> Float[Array, "rows length"]:
-        """The target's entry of `log_probs`, without forming the rest."""
-        known = jnp.take_along_axis(self.vocabulary, target[..., None], -1, fill_value=-jnp.inf)
-        copied = self.copy.sum(axis=-1, where=self.offered[:, None] == target[..., None])
-        return jnp.log(self.generate * jnp.exp(known[..., 0]) + copied + _TINY)
 
 
 class FeedForward(nn.Module):
@@ -151,7 +129,7 @@ class Decoder(nn.Module):
         is_seen: Bool[Array, "rows #length memory"],
         offered: Int[Array, "rows source"],
     ) -> NextWord:
-        """Eq. 2-5. The gate reads h and e as their attention-weighted means."""
+        """Eq. 2-6. The gate reads h and e as their attention-weighted means."""
         vocabulary, source_width = jax.nn.log_softmax(self.vocabulary(states)), offered.shape[1]
         if not self.config.copy:
             nothing = jnp.zeros((*states.shape[:2], source_width))
