@@ -1,7 +1,6 @@
 """A loaded HSP model. Each stage is one compiled search; the host tags words between them."""
 
 import functools
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -18,19 +17,17 @@ from qdmr_jax.layers.attention import KeysValues
 from qdmr_jax.layers.compilation import StoredProgram
 from qdmr_jax.layers.kv_cache import DeferredWrite, stored_type
 from qdmr_jax.layers.params import Params, narrowed, variables
+from qdmr_jax.models.cwq_shared.results import Written, semantic_parse
+from qdmr_jax.models.cwq_shared.vocabulary import BOS, EOS, QUESTION, CwqVocabulary, question_words
 from qdmr_jax.models.decoder import Decoder
-from qdmr_jax.models.hsp.config import HspConfig
-from qdmr_jax.models.hsp.examples import BOS, EOS, Source, pack_source
+from qdmr_jax.models.hsp.config import HspConfig, copied_sequence
+from qdmr_jax.models.hsp.examples import Source, pack_source
 from qdmr_jax.models.hsp.network import Hsp
-from qdmr_jax.models.hsp.vocabulary import QUESTION, HspVocabulary, copied_sequence, question_words
 from qdmr_jax.outputs import SemanticParse
 from qdmr_jax.search.lockstep import BeamRows, Finished, Lockstep, lockstep_search
 from qdmr_jax.search.nested import write_slots
 from qdmr_jax.search.settings import Settings
-from qdmr_jax.tasks.cwq import sparql
-from qdmr_jax.tasks.cwq.representations import DR, LF, MAX_TOKENS, SR, split_parts
-
-logger = logging.getLogger(__name__)
+from qdmr_jax.tasks.cwq.representations import MAX_TOKENS
 
 _LENGTH_PENALTY = 0.6
 _USUAL_WIDTH = 40  # of a source; a batch with a longer one has a second, widest shape
@@ -77,7 +74,7 @@ class HspDecoder(Decoder):
     BEAM = 16
     result_type = SemanticParse
 
-    def __init__(self, config: HspConfig, params: Params, vocabulary: HspVocabulary) -> None:
+    def __init__(self, config: HspConfig, params: Params, vocabulary: CwqVocabulary) -> None:
         self._config, self._vocabulary = config, vocabulary
         self._pool = DevicePool(functools.partial(jax.device_put, narrowed(params, config.dtype)))
         self.batch_size = max(_WINDOW, _batch_size(1) * len(self._pool.copies))
@@ -149,20 +146,8 @@ class HspDecoder(Decoder):
             self.parse_all([question] * count, settings)
 
     def _result(self, outcome: list[Chain]) -> SemanticParse:
-        best, *others = outcome
-        written = dict(zip(self._config.stages, best.sequences[1:], strict=True))
-        if any(len(words) == MAX_TOKENS[stage] - 1 for stage, words in written.items()):
-            logger.warning("The search hit its length limit on %r", best.question)
-        text = {stage: " ".join(words) for stage, words in written.items()}
-        question_type, *predicates = split_parts(text.get(SR, "")) or [None]
-        return SemanticParse(
-            question_text=best.question,
-            decomposition=text.get(DR),
-            sub_questions=split_parts(text.get(DR, "").replace(" 's", "'s")),
-            question_type=question_type,
-            predicates=tuple(str(predicate).removeprefix("ns:") for predicate in predicates),
-            sparql=sparql.restore(text[LF]) if LF in text else None,
-            log_prob=best.log_prob,
-            confidence=math.exp(best.log_prob),
-            alternatives=tuple(self._result([other]) for other in others),
+        written = (
+            Written(dict(zip(self._config.stages, sequences, strict=True)), log_prob)
+            for _, (_, *sequences), log_prob in outcome
         )
+        return semantic_parse(outcome[0].question, *written)

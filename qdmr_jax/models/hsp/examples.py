@@ -8,22 +8,7 @@ import numpy as np
 
 from qdmr_jax.batching.epochs import PackedBatches, Plan
 from qdmr_jax.batching.packing import Packed, fill_rows, pack_sequences
-
-SPECIAL_WORDS = ("<unk>", "<bos>", "<eos>")
-UNK, BOS, EOS = range(3)
-
-
-class Sentence(NamedTuple):
-    """A question, or what a stage writes. Each field ends with an entry for EOS.
-
-    In the extended vocabulary, an unknown word is the vocabulary's size plus its first position in
-    the sequence that it is copied from.
-    """
-
-    ids: Sequence[int]
-    tags: Sequence[int]
-    offered: Sequence[int]  # in the extended vocabulary of a stage that copies from it
-    target: Sequence[int]  # in that of the stage that writes it
+from qdmr_jax.models.cwq_shared.vocabulary import BOS, EOS, UNK, Sentence
 
 
 class Source(NamedTuple):

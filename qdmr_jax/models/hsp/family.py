@@ -18,18 +18,19 @@ from qdmr_jax.io.glove import read_glove
 from qdmr_jax.layers.matmul import operand_type
 from qdmr_jax.layers.params import Params, flat_params, variables
 from qdmr_jax.models.base import ModelFamily
-from qdmr_jax.models.hsp.config import HspConfig
-from qdmr_jax.models.hsp.decoding import HspDecoder
-from qdmr_jax.models.hsp.examples import EOS, HspBatches, Sentence, StageBatch, pack_stages
-from qdmr_jax.models.hsp.network import WORD_EMBEDDING, Hsp, summed_loss
-from qdmr_jax.models.hsp.vocabulary import (
+from qdmr_jax.models.cwq_shared.vocabulary import (
+    EOS,
     QUESTION,
-    HspVocabulary,
+    CwqVocabulary,
+    Sentence,
     check_length,
-    copied_sequence,
     count_vocabulary,
     question_words,
 )
+from qdmr_jax.models.hsp.config import HspConfig, copied_sequence
+from qdmr_jax.models.hsp.decoding import HspDecoder
+from qdmr_jax.models.hsp.examples import HspBatches, StageBatch, pack_stages
+from qdmr_jax.models.hsp.network import WORD_EMBEDDING, Hsp, summed_loss
 from qdmr_jax.options import BELOW_ONE, NOT_NEGATIVE, POSITIVE, Option, Options, Rule
 from qdmr_jax.storage.model_folder import word_list
 from qdmr_jax.tasks.cwq.example import CwqExample
@@ -70,8 +71,8 @@ class HspModel(ModelFamily):
     words: tuple[str, ...]
 
     @functools.cached_property
-    def vocabulary(self) -> HspVocabulary:
-        return HspVocabulary(self.words, self.config.pos_width > 0, self.config.copy)
+    def vocabulary(self) -> CwqVocabulary:
+        return CwqVocabulary(self.words, self.config.pos_width > 0, self.config.copy)
 
     @classmethod
     def check_config(cls, config: ConfigDict) -> None:

@@ -17,10 +17,10 @@ from qdmr_jax.layers import kv_cache
 from qdmr_jax.layers.attention import Attention, KeysValues, PackedReader, causal_mask, same_owner
 from qdmr_jax.layers.copying import NextWord
 from qdmr_jax.layers.dense import Dense
-from qdmr_jax.models.hsp.config import HspConfig
-from qdmr_jax.models.hsp.examples import UNK, Source, StageBatch
+from qdmr_jax.models.cwq_shared.vocabulary import TAGS, UNK
+from qdmr_jax.models.hsp.config import HspConfig, copied_sequence
+from qdmr_jax.models.hsp.examples import Source, StageBatch
 from qdmr_jax.models.hsp.parsing_unit import Decoder, Encoder, Memory, fuse
-from qdmr_jax.models.hsp.vocabulary import TAGS, copied_sequence
 from qdmr_jax.search.lockstep import BeamRows
 
 WORD_EMBEDDING = "embedder/words"

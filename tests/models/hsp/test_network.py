@@ -6,8 +6,9 @@ import pytest
 from flax import traverse_util
 
 from qdmr_jax.layers.params import variables
+from qdmr_jax.models.cwq_shared.vocabulary import SPECIAL_WORDS, UNK
 from qdmr_jax.models.hsp.config import HspConfig
-from qdmr_jax.models.hsp.examples import SPECIAL_WORDS, UNK, pack_stages
+from qdmr_jax.models.hsp.examples import pack_stages
 from qdmr_jax.models.hsp.family import HspModel
 from qdmr_jax.models.hsp.network import Hsp, summed_loss
 from qdmr_jax.search.settings import search_settings

@@ -1,14 +1,16 @@
-"""HSP's one vocabulary, for questions and for all that its stages write."""
+"""HSP's one vocabulary, for questions and for all that is written. Its baselines use it too."""
 
 import collections
 import functools
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.models.hsp.examples import EOS, SPECIAL_WORDS, UNK, Sentence
 from qdmr_jax.tasks.cwq.representations import DR, MAX_TOKENS, words
 
 QUESTION = "question"
+SPECIAL_WORDS = ("<unk>", "<bos>", "<eos>")
+UNK, BOS, EOS = range(3)
 
 _PENN_TREEBANK = (
     "CC CD DT EX FW IN JJ JJR JJS MD NN NNP NNPS NNS PDT POS PRP PRP$ RB RBR RBS RP TO UH "
@@ -55,15 +57,20 @@ def check_length(kind: str, tokens: Sequence[str]) -> None:
         )
 
 
-def copied_sequence(stages: Sequence[str], stage: int) -> int:
-    """Which sequence a stage copies from: 0 is the question, and 1 what the first stage wrote.
+class Sentence(NamedTuple):
+    """A question, or what a stage writes. Each field ends with an entry for EOS.
 
-    It is the latest, except that sub-questions take their names from the question: SR has none.
+    In the extended vocabulary, an unknown word is the vocabulary's size plus its first position in
+    the sequence that it is copied from.
     """
-    return 0 if stages[stage] == DR else stage
+
+    ids: Sequence[int]
+    tags: Sequence[int]
+    offered: Sequence[int]  # in the extended vocabulary of a stage that copies from it
+    target: Sequence[int]  # in that of the stage that writes it
 
 
-class HspVocabulary:
+class CwqVocabulary:
     def __init__(self, known: Sequence[str], tags: bool, copy: bool) -> None:
         self._known, self._copy = known, copy
         self._ids = {word: index for index, word in enumerate(known)}
