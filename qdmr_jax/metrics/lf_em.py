@@ -19,8 +19,16 @@ def logical_form_key(decomposition: str, question: str) -> str | None:
         return None
     try:
         nodes = dict(enumerate(map(read_step, steps.raw_steps(decomposition)), start=1))
-        if any(target not in nodes for step in nodes.values() for target, _ in step.edges):
-            return None
+    except NoLogicalFormError:
+        return None
+    return key_of_nodes(nodes, question)
+
+
+def key_of_nodes(nodes: dict[int, Step], question: str) -> str | None:
+    """The same, from steps that are already read, by their numbers."""
+    if any(target not in nodes for step in nodes.values() for target, _ in step.edges):
+        return None
+    try:
         nodes = merged(nodes)
     except NoLogicalFormError:
         return None
