@@ -23,6 +23,9 @@ class Backend:
     chunks: int  # in a round of the search, at most; with one, it has no inner loop
     lockstep_rows: int  # hypotheses of a search that runs until its longest sequence ends
 
+    def lockstep_questions(self, beams: int) -> int:
+        return max(4, self.lockstep_rows // beams)
+
 
 CPU = Backend(
     is_plain=False,

@@ -4,6 +4,7 @@ Flax's cells project their input inside the scan. These do it for all positions 
 halves the work that cannot be done in parallel.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,7 +18,8 @@ from qdmr_jax.layers.dense import Dense
 
 Tree = TypeVar("Tree")
 
-_glorot = nn.initializers.glorot_uniform()
+# Dense's own start is too narrow for layers that no norm follows.
+linear = functools.partial(Dense, kernel_init=nn.initializers.glorot_uniform())
 
 
 def is_first(tokens: Packed) -> Bool[Array, "rows length"]:
@@ -114,8 +116,8 @@ class Recurrent(nn.Module):
 
 class Lstm(Recurrent):
     def setup(self) -> None:
-        self.project = Dense(4 * self.width, self.dtype, kernel_init=_glorot)
-        self.recur = Dense(4 * self.width, self.dtype, use_bias=False, kernel_init=_glorot)
+        self.project = linear(4 * self.width, self.dtype)
+        self.recur = linear(4 * self.width, self.dtype, use_bias=False)
 
     def zeros(self, *batch: int) -> LstmState:
         return LstmState(*jnp.zeros((2, *batch, self.width)))
@@ -129,8 +131,8 @@ class Lstm(Recurrent):
 
 class Gru(Recurrent):
     def setup(self) -> None:
-        self.project = Dense(3 * self.width, self.dtype, kernel_init=_glorot)
-        self.recur = Dense(3 * self.width, self.dtype, kernel_init=_glorot)
+        self.project = linear(3 * self.width, self.dtype)
+        self.recur = linear(3 * self.width, self.dtype)
 
     def zeros(self, *batch: int) -> Float[Array, "*batch width"]:
         return jnp.zeros((*batch, self.width))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from qdmr_jax.errors import InputError
+from qdmr_jax.tasks.cwq.example import CwqExample
 from qdmr_jax.tasks.cwq.representations import DR, MAX_TOKENS, words
 
 QUESTION = "question"
@@ -32,13 +33,14 @@ def _tagger() -> Callable[[list[str]], list[list[str]]]:
 
 
 def count_vocabulary(
-    english: Iterable[str], formal: Iterable[str], min_count: int
+    examples: Sequence[CwqExample], min_count: int, marks: Sequence[str] = ()
 ) -> tuple[str, ...]:
     """The frequent English words, and every token of the formal texts: queries and SR."""
-    counts = collections.Counter(word for text in english for word in words(text.lower()))
+    english = (text.lower() for example in examples for text in (example.question, example.dr))
+    counts = collections.Counter(word for text in english for word in words(text))
     frequent = [word for word, count in counts.most_common(_MOST_WORDS) if count >= min_count]
-    tokens = sorted({token for text in formal for token in text.split()})
-    return tuple(dict.fromkeys([*SPECIAL_WORDS, *tokens, *frequent]))
+    tokens = sorted({token for one in examples for token in f"{one.sr} {one.lf}".split()})
+    return tuple(dict.fromkeys([*SPECIAL_WORDS, *marks, *tokens, *frequent]))
 
 
 def question_words(question: str) -> list[str]:
@@ -46,6 +48,14 @@ def question_words(question: str) -> list[str]:
     if not (found := words(question)):
         raise InputError("the question is empty")
     check_length(QUESTION, found)
+    return found
+
+
+def stage_words(example: CwqExample, stage: str) -> list[str]:
+    """Raises InputError for an example that cannot be learnt from."""
+    if not (found := getattr(example, stage).split()):
+        raise InputError(f"its {stage} cannot be derived from its columns")
+    check_length(stage, found)
     return found
 
 

@@ -61,11 +61,6 @@ def _search_stage(
     return lockstep_search(step, cache, is_real, wanted, search)
 
 
-def _batch_size(beams: int) -> int:
-    """A batch runs until its longest sequence ends, so a CPU gets no more than it needs."""
-    return max(4, backend.current().lockstep_rows // beams)
-
-
 _program = StoredProgram(_search_stage, static=2)
 
 
@@ -77,7 +72,7 @@ class HspDecoder(Decoder):
     def __init__(self, config: HspConfig, params: Params, vocabulary: CwqVocabulary) -> None:
         self._config, self._vocabulary = config, vocabulary
         self._pool = DevicePool(functools.partial(jax.device_put, narrowed(params, config.dtype)))
-        self.batch_size = max(_WINDOW, _batch_size(1) * len(self._pool.copies))
+        self.batch_size = max(_WINDOW, backend.current().lockstep_rows * len(self._pool.copies))
 
     def request(self, question: str) -> Chain:
         return Chain(question, (question_words(question),))
@@ -98,7 +93,10 @@ class HspDecoder(Decoder):
             yield from found
 
     def _run_stage(self, chains: Sequence[Chain], beams: int, wanted: int) -> list[list[Chain]]:
-        groups = group_by_length([len(chain.sequences[-1]) for chain in chains], _batch_size(beams))
+        groups = group_by_length(
+            [len(chain.sequences[-1]) for chain in chains],
+            backend.current().lockstep_questions(beams),
+        )
         search = functools.partial(self._search_batch, beams, wanted)
         found = dict(self._pool.map(search, chains, groups))
         return [found[at] for at in range(len(chains))]
@@ -119,7 +117,7 @@ class HspDecoder(Decoder):
         self, beams: int, wanted: int, params: Params, group: list[list[Chain]]
     ) -> list[list[Chain]]:
         (chains,) = group
-        sources = self._sources(chains, _batch_size(beams))
+        sources = self._sources(chains, backend.current().lockstep_questions(beams))
         stages, stage = self._config.stages, len(sources) - 1
         limit, copied = MAX_TOKENS[stages[stage]], copied_sequence(stages, stage)
         search = Lockstep(beams, limit, BOS, EOS, _LENGTH_PENALTY)
@@ -141,7 +139,9 @@ class HspDecoder(Decoder):
         ]
 
     def warm_up(self, settings: Settings) -> None:
-        count = _batch_size(self.beam_width(settings)) * len(self._pool.copies)
+        count = backend.current().lockstep_questions(self.beam_width(settings)) * len(
+            self._pool.copies
+        )
         for question in ("warm up", "warm up " * (_USUAL_WIDTH // 2)):
             self.parse_all([question] * count, settings)
 

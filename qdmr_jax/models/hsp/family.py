@@ -23,9 +23,9 @@ from qdmr_jax.models.cwq_shared.vocabulary import (
     QUESTION,
     CwqVocabulary,
     Sentence,
-    check_length,
     count_vocabulary,
     question_words,
+    stage_words,
 )
 from qdmr_jax.models.hsp.config import HspConfig, copied_sequence
 from qdmr_jax.models.hsp.decoding import HspDecoder
@@ -91,11 +91,7 @@ class HspModel(ModelFamily):
         options = config.model
         if options.glove and (glove := config.data.glove) and not Path(glove).expanduser().exists():
             raise InputError(f"cannot read {glove}, which does not exist; mend data.glove")
-        words = count_vocabulary(
-            english=(text for example in examples for text in (example.question, example.dr)),
-            formal=(text for example in examples for text in (example.sr, example.lf)),
-            min_count=options.min_word_count,
-        )
+        words = count_vocabulary(examples, options.min_word_count)
         chosen = {key: options[key] for key in (*_SIZES, "pos_width", "copy", "dropout")}
         dtype = operand_type(options.precision)
         return cls(HspConfig(tuple(options.stages), len(words), **chosen, dtype=dtype), words)
@@ -131,9 +127,7 @@ class HspModel(ModelFamily):
         sequences = [question_words(example.question)]
         sentences = [self.vocabulary.encode(QUESTION, sequences[0])]
         for index, stage in enumerate(self.config.stages):
-            if not (words := getattr(example, stage).split()):
-                raise InputError(f"its {stage} cannot be derived from its columns")
-            check_length(stage, words)
+            words = stage_words(example, stage)
             source = sequences[copied_sequence(self.config.stages, index)]
             sentences.append(self.vocabulary.encode(stage, words, source))
             sequences.append(words)

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 ENTITY = "#entity#"
 
@@ -77,9 +77,18 @@ def normalise(query: str) -> str:
     return text
 
 
+def is_predicate(token: str) -> bool:
+    return bool(_PREDICATE.match(token))
+
+
+def terms(tokens: Sequence[str]) -> list[str]:
+    """A normal form's tokens, with each string and its quotes as one."""
+    return re.findall(r'" (?:[^"\s]\S* )*+"\S*|\S+', " ".join(tokens))
+
+
 def predicates(normal: str) -> list[str]:
     """In order, with repeats."""
-    return [token for token in normal.split() if _PREDICATE.match(token)]
+    return list(filter(is_predicate, normal.split()))
 
 
 def _whole_tokens(normal: str) -> list[str]:
