@@ -1,4 +1,4 @@
-"""Adam under its schedule, and the compiled update."""
+"""The optimiser under its schedule, and the compiled update."""
 
 import functools
 from collections.abc import Callable
@@ -48,6 +48,16 @@ def learning_rates(options: ConfigDict, total_steps: int) -> Callable[[int], dic
     return lambda step: {key: options[key] * float(schedule(step - 1)) for key in keys}
 
 
+def _scaling(options: ConfigDict) -> optax.GradientTransformation:
+    """Adam, unless the family offers another. RMSProp's smoothing is Adam's beta2."""
+    smoothing, epsilon = options.adam_beta2, options.adam_epsilon
+    return {
+        "adam": optax.scale_by_adam(b2=smoothing, eps=epsilon),
+        "rmsprop": optax.scale_by_rms(smoothing, epsilon, eps_in_sqrt=False),
+        "adagrad": optax.scale_by_rss(initial_accumulator_value=0.1, eps=epsilon),
+    }[options.get("optimizer", "adam")]
+
+
 def make_optimizer(
     options: ConfigDict, total_steps: int, is_pretrained: Callable[[str], bool]
 ) -> optax.GradientTransformation:
@@ -56,7 +66,7 @@ def make_optimizer(
     rates = {"backbone": options.get("backbone_learning_rate", new), "new": new}
     return optax.chain(
         optax.clip_by_global_norm(options.clip_norm),
-        optax.scale_by_adam(b2=options.adam_beta2, eps=options.adam_epsilon),
+        _scaling(options),
         # AdamW. Without a decay the chain lacks this link, as its stored states do.
         *([optax.add_decayed_weights(decay)] if decay else []),
         optax.scale_by_schedule(_schedule(options, total_steps)),
