@@ -44,11 +44,12 @@ class Network:
         path: str | os.PathLike[str] | None = None,
         *,
         level: str = "low",
+        size: str = "base",
         precision: str = "auto",
     ) -> Self:
         """Opens a model folder or a workdir; with no path, the shipped model of that level."""
         dtype = operand_type(precision)
-        model = load_model(shipped_model(level) if path is None else path)
+        model = load_model(shipped_model(level, size) if path is None else path)
         if not isinstance(model, TransitionModel):
             raise InputError(f"{path} is a {model.KIND} model; use a transition parser or BART")
         config = dataclasses.replace(model.config, dtype=dtype, dropout=0.0)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.frames import questions_in
+from qdmr_jax.io.hub import FetchError
 from qdmr_jax.layers.matmul import operand_type
 from qdmr_jax.models.base import ModelFamily
 from qdmr_jax.models.decoder import Decoder, check_question, tidy
@@ -40,6 +41,7 @@ class _Source(NamedTuple):
     level: str
     precision: str
     checkpoint: int | None
+    size: str = "base"
 
 
 class Parser:
@@ -58,23 +60,35 @@ class Parser:
         path: str | os.PathLike[str] | None = None,
         *,
         level: str | None = None,
+        size: str | None = None,
         precision: str = "auto",
         checkpoint: int | None = None,
     ) -> Self:
         """Opens a model folder, a workdir, or "org/name" on the Hub; by default, a shipped model.
 
-        `level` is "low", the default, or "high". `precision` is the type of the matrix products'
-        operands: "float32", "bfloat16" or "auto". `checkpoint` is the step to take from a
-        workdir, in place of its best.
+        `level` is "low", the default, or "high". `size` is "base", the default, or "small", which
+        is quicker and downloads nothing. `precision` is the type of the matrix products' operands:
+        "float32", "bfloat16" or "auto". `checkpoint` is the step to take from a workdir, in place
+        of its best.
         """
-        if path is not None and level is not None:
-            logger.warning("The level chooses a shipped model, so it has no effect on %s", path)
-        level = "low" if level is None else level
-        source = shipped_model(level) if path is None else path
-        parser = cls(load_model(source, checkpoint), precision)
-        if path is not None and Path(path).exists():
-            path = Path(path).resolve()
-        parser._source = _Source(None if path is None else str(path), level, precision, checkpoint)
+        for name, choice in {"level": level, "size": size}.items():
+            if path is not None and choice is not None:
+                logger.warning(
+                    "The %s chooses a shipped model, so it has no effect on %s", name, path
+                )
+        level, size = "low" if level is None else level, "base" if size is None else size
+        source = shipped_model(level, size) if path is None else path
+        try:
+            parser = cls(load_model(source, checkpoint), precision)
+        except FetchError as error:
+            if path is None:
+                raise InputError(
+                    f"{error}; or use --size small, which needs no download"
+                ) from error
+            raise
+        if path is not None:
+            path = str(Path(path).resolve() if Path(path).exists() else path)
+        parser._source = _Source(path, level, precision, checkpoint, size)
         return parser
 
     def __getstate__(self) -> dict[str, Any]:
@@ -162,9 +176,13 @@ class Parser:
 
 @functools.lru_cache(maxsize=2)  # a pool sends its worker a new pickle with every task
 def _reload(source: _Source, weights: str) -> Decoder:
-    level = source.level if source.path is None else None
+    level, size = (source.level, source.size) if source.path is None else (None, None)
     parser = Parser.load(
-        source.path, level=level, precision=source.precision, checkpoint=source.checkpoint
+        source.path,
+        level=level,
+        size=size,
+        precision=source.precision,
+        checkpoint=source.checkpoint,
     )
     if parser._weights != weights:
         name = source.path or "the shipped model"

@@ -1,6 +1,6 @@
 """Exports a workdir with a reranker and a calibration, both fitted on its held-out rows.
 
-    python tools/fit_reranker.py WORKDIR --output MODEL_DIR
+    python tools/fit_reranker.py WORKDIR --output MODEL_DIR [--level high]
 
 The figures that it prints for the reranker are cross-validated. The candidates are kept in the
 workdir, so that fitting again needs no search.
@@ -19,6 +19,7 @@ from scipy.special import log_softmax
 from qdmr_jax import metrics
 from qdmr_jax.layers.matmul import operand_type
 from qdmr_jax.models.loading import load_model
+from qdmr_jax.models.small_transition.family import SmallModel
 from qdmr_jax.models.transition.family import TransitionModel
 from qdmr_jax.search.settings import search_settings
 from qdmr_jax.tasks.qdmr.calibration import Calibration
@@ -73,15 +74,26 @@ def main() -> None:
     parser.add_argument("workdir", type=Path)
     parser.add_argument("--output", type=Path, metavar="MODEL_DIR")
     parser.add_argument("--margin", type=float, default=2.0)
+    parser.add_argument("--level", choices=("low", "high"), help="for a model that writes both")
     args = parser.parse_args()
     config = build_config(stored_config(args.workdir) or {"task": "transition"})
     if config.eval.split != "holdout":
         parser.error("the run must have the variant holdout")
     config.eval.max_examples = None
-    task, model = QdmrTask(config), load_model(args.workdir)
+    model = load_model(args.workdir)
     assert isinstance(model, TransitionModel)
+    if args.level:
+        if not isinstance(model, SmallModel):
+            parser.error("only the small parser writes both levels")
+        config.data.level = args.level
+        provenance = model.provenance | {"level": args.level}
+        model = dataclasses.replace(model.at_level(args.level), provenance=provenance)
+    task = QdmrTask(config)
 
-    kept = args.workdir / f"candidates-{model.provenance['step']}-{args.margin}.json"
+    kept = (
+        args.workdir
+        / f"candidates-{config.data.level}-{model.provenance['step']}-{args.margin}.json"
+    )
     if not kept.exists():
         questions = [example.question for example in task.validation]
         kept.write_text(json.dumps(search(model, questions, args.margin)))

@@ -5,7 +5,7 @@ import logging
 
 from qdmr_jax.cli import explain_file
 from qdmr_jax.cli.file_arguments import add_table_arguments
-from qdmr_jax.cli.parse import add_model_arguments
+from qdmr_jax.cli.parse import add_model_arguments, load_parser
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.output import atomic_text
 from qdmr_jax.search.settings import check_top_k, search_settings
@@ -54,14 +54,11 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("a flat search keeps no beam of actions to show; use another --search")
     with atomic_text(args.output) as file:
         # These load JAX, which a mistake above should not wait for.
-        from qdmr_jax import Parser
         from qdmr_jax.models.decoder import tidy
         from qdmr_jax.parser import to_graph
         from qdmr_jax.viz.explain_page import render
 
-        parser = Parser.load(
-            args.model, level=args.level, precision=args.precision, checkpoint=args.checkpoint
-        )
+        parser = load_parser(args)
         gold = args.gold and to_graph(args.gold.steps)
         explanation = parser.decoder.explain(tidy(args.question), settings, gold)
         file.write(render(explanation, args.search))

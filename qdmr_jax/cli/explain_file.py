@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from tqdm import tqdm
 
 from qdmr_jax.cli.file_arguments import check_outputs, read_options
+from qdmr_jax.cli.parse import load_parser
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.columns import DECOMPOSITION, QUESTION
 from qdmr_jax.io.output import CsvWriter, atomic_text
@@ -52,11 +53,7 @@ def run(args: argparse.Namespace) -> int:
     if not any((row.decomposition or "").strip() for row in rows):
         raise InputError(f"{table.name} has no gold graph; give rows with a decomposition")
     with atomic_text(args.output) if args.output else contextlib.nullcontext() as file:
-        from qdmr_jax import Parser  # loads JAX, which a mistake above should not wait for
-
-        decoder = Parser.load(
-            args.model, level=args.level, precision=args.precision, checkpoint=args.checkpoint
-        ).decoder
+        decoder = load_parser(args).decoder
         judged = list(_judged(decoder, rows, settings))
         if file:
             writer = CsvWriter(file, _COLUMNS)

@@ -43,9 +43,18 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--level", choices=("low", "high"), help="of the shipped model (default: low)"
     )
+    parser.add_argument(
+        "--size", choices=("base", "small"), help="small is quicker, and downloads nothing"
+    )
     parser.add_argument("--search", choices=tuple(SEARCHES), default="fast")
     parser.add_argument("--beams", type=_beams, metavar="K1,K2", help="the inner and outer widths")
     parser.add_argument("--precision", choices=("auto", "bfloat16", "float32"), default="auto")
+
+
+def load_parser(args: argparse.Namespace) -> "qdmr_jax.Parser":
+    """The one that the flags of `add_model_arguments` name."""
+    names = ("level", "size", "precision", "checkpoint")
+    return qdmr_jax.Parser.load(args.model, **{name: getattr(args, name) for name in names})
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -89,9 +98,7 @@ def run(args: argparse.Namespace) -> int:
         )
         # Only this loads JAX, which a mistake above should not wait for.
         with making_lasting_objects():
-            parser = qdmr_jax.Parser.load(
-                args.model, level=args.level, precision=args.precision, checkpoint=args.checkpoint
-            )
+            parser = load_parser(args)
         if args.output:
             output.describe_job({"model": parser.fingerprint})
         _parse(args, parser, words, questions, output)

@@ -25,7 +25,11 @@ def is_commit(revision: str | None) -> bool:
     return bool(revision and _COMMIT.fullmatch(revision))
 
 
-class MissingFile(InputError):
+class FetchError(InputError):
+    """A file did not come."""
+
+
+class MissingFile(FetchError):
     """The repository is there, but this file is not."""
 
 
@@ -93,7 +97,7 @@ class Repository:
         # The Xet client, which fetches large files, raises RuntimeError.
         except (OSError, ValueError, RuntimeError, httpx2.HTTPError, errors.XetDownloadError) as e:
             is_wrapped = isinstance(e, errors.LocalEntryNotFoundError) and e.__cause__
-            raise InputError(
+            raise FetchError(
                 f"cannot fetch {filename} of {self.name} from the Hugging Face Hub: "
                 + self._cause_and_mend(e.__cause__ if is_wrapped else e)
             ) from e

@@ -55,10 +55,11 @@ class Attention(nn.Module):
     def _split_heads(self, states: Array) -> Array:
         return states.reshape(*states.shape[:-1], self.heads, -1)
 
-    def keys_values(self, states: Float[Array, "*batch width"]) -> KeysValues:
-        return KeysValues(
-            self._split_heads(self.key(states)), self._split_heads(self.value(states))
-        )
+    def keys_values(
+        self, states: Float[Array, "*batch width"], for_values: Array | None = None
+    ) -> KeysValues:
+        keys, values = self.key(states), self.value(states if for_values is None else for_values)
+        return KeysValues(self._split_heads(keys), self._split_heads(values))
 
     def __call__(
         self, states: Float[Array, "*batch width"], source: KeysValues, read: Reader

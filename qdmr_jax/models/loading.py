@@ -24,12 +24,15 @@ from qdmr_jax.storage.model_folder import (
 )
 
 _SHIPPED = Path(__file__).parent.parent / "shipped"
+_SMALL = _SHIPPED / "small"  # has the files that its two levels share
 
 
-def shipped_model(level: str) -> Path:
+def shipped_model(level: str, size: str = "base") -> Path:
     if level not in ("low", "high"):
         raise InputError(f"unknown level {level!r}; use low or high")
-    return _SHIPPED / level
+    if size not in ("base", "small"):
+        raise InputError(f"unknown size {size!r}; use base or small")
+    return (_SHIPPED if size == "base" else _SMALL) / level
 
 
 def load_model(source: str | os.PathLike[str], step: int | None = None) -> ModelFamily:
@@ -39,6 +42,7 @@ def load_model(source: str | os.PathLike[str], step: int | None = None) -> Model
     """
     folder, is_from_hub = _find(source)
     with open_description(folder) as description:
+        folder = _SMALL if folder.resolve().parent == _SMALL.resolve() else folder
         has_checksums = verify_checksums(folder, description)
         model = _described(
             without_local_paths(description, folder) if is_from_hub else description, folder

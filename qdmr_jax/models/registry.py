@@ -10,6 +10,7 @@ from qdmr_jax.models.base import ModelFamily
 # Named, and not imported, so that a parse loads one family alone.
 BUILT_IN = {
     "transition": "qdmr_jax.models.transition.family:TransitionModel",
+    "small_transition": "qdmr_jax.models.small_transition.family:SmallModel",
     "seq2seq": "qdmr_jax.models.bart_seq2seq.family:BaselineModel",
     "hsp": "qdmr_jax.models.hsp.family:HspModel",
 }

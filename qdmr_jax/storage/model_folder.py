@@ -21,6 +21,7 @@ FORMAT_VERSION = 1
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
 CHECKSUMS = "sha256"  # an entry that the first release neither writes nor reads
+_SCALE = ":scale"  # ends the name of the tensor that goes with one of int8
 
 
 def write_description(folder: Path, entries: Mapping[str, Any]) -> None:
@@ -106,7 +107,17 @@ def new_folder(folder: Path) -> Iterator[Path]:
         partial.replace(folder)
 
 
+def _quantised(path: str, tensor: np.ndarray) -> dict[str, np.ndarray]:
+    """A matrix in a byte a weight, with a scale for each output feature or embedded token."""
+    largest = np.abs(tensor).max(axis=0 if path.endswith("kernel") else 1, keepdims=True)
+    scale = np.maximum(largest / 127, np.finfo(np.float16).tiny).astype(np.float16)
+    steps = (tensor / scale).round().clip(-127, 127)
+    return {path: steps.astype(np.int8), path + _SCALE: scale}
+
+
 def write_weights(folder: Path, params: Mapping[str, Any], dtype: str) -> None:
+    """With "int8", what is not a matrix is float16."""
+    is_quantised, dtype = dtype == "int8", dtype.replace("int8", "float16")
     with np.errstate(over="ignore"):
         tensors = {path: np.asarray(value, dtype, order="C") for path, value in params.items()}
     for path, tensor in tensors.items():
@@ -114,9 +125,18 @@ def write_weights(folder: Path, params: Mapping[str, Any], dtype: str) -> None:
             is_overflow = not value_fault(path, np.asarray(params[path]))
             mend = "export without --half" if is_overflow else "use an earlier checkpoint"
             raise InputError(f"in {dtype}, {fault}; {mend}")
+    if is_quantised:
+        for path in [path for path, tensor in tensors.items() if tensor.ndim == 2]:
+            tensors |= _quantised(path, np.asarray(params[path], np.float32, order="C"))
     (folder / WEIGHTS).write_bytes(safetensors.numpy.save(tensors))
 
 
 def read_weights(folder: Path) -> dict[str, np.ndarray]:
     with open_safetensors(folder / WEIGHTS) as tensors:
-        return {path: tensor.read() for path, tensor in tensors.items()}
+        weights = {path: tensor.read() for path, tensor in tensors.items()}
+    for path in [path for path in weights if path + _SCALE in weights]:
+        try:
+            weights[path] = weights[path] * weights.pop(path + _SCALE).astype(np.float32)
+        except ValueError as error:
+            raise damaged(folder / WEIGHTS, error) from error
+    return weights

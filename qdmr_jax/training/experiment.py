@@ -29,7 +29,12 @@ from qdmr_jax.training.warm_start import earlier_params
 
 logger = logging.getLogger(__name__)
 
-_PATH_KEYS = (("data", "glove"), ("data", "extra"), ("train", "start_from"))
+_PATH_KEYS = (
+    ("data", "glove"),
+    ("data", "extra"),
+    ("data", "other_extra"),
+    ("train", "start_from"),
+)
 
 
 def _provenance(config: ConfigDict, task: Task) -> dict[str, Any]:

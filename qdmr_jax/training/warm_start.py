@@ -14,12 +14,19 @@ from qdmr_jax.storage.model_folder import DESCRIPTION
 
 logger = logging.getLogger(__name__)
 
+_SHIPPED = {
+    "low": ("low", "base"),
+    "high": ("high", "base"),
+    "small_low": ("low", "small"),
+    "small_high": ("high", "small"),
+}
+
 
 def named_model(name: str) -> Path:
     """A model folder or a workdir; or a shipped model, if no model here has its name."""
     path = Path(name).expanduser()
-    if name in ("low", "high") and not (path / DESCRIPTION).exists():
-        return shipped_model(name)
+    if name in _SHIPPED and not (path / DESCRIPTION).exists():
+        return shipped_model(*_SHIPPED[name])
     return path
 
 
@@ -36,6 +43,7 @@ def fitting_model(folder: Path, config: ConfigDict) -> ModelFamily:
     if flags:
         raise InputError(f"cannot start from {name}; set {' '.join(flags)}, as it has")
     level = earlier.provenance.get("config", {}).get("data", {}).get("level", config.data.level)
+    level = earlier.provenance.get("level", level)  # where one run made both
     if level != config.data.level:
         logger.warning("%s writes %s-level steps, but data.level is not %s", name, level, level)
     logger.info("Starting from the model %s", name)

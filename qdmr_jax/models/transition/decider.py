@@ -1,5 +1,7 @@
 """The decider (sections 2.3-2.5): scores what may follow a question and a partial graph."""
 
+from typing import ClassVar
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -26,12 +28,19 @@ def _pick(values: Float[Array, "*batch options"], index: Int[Array, "*batch"]) -
 
 
 class Decider(nn.Module):
+    # The encoder and decoder, after the name that their parameters go under.
+    BACKBONE: ClassVar[tuple[str, type[Bart]]] = "bart", Bart
+
     config: ModelConfig
+
+    @property
+    def backbone(self) -> Bart:
+        return getattr(self, self.BACKBONE[0])
 
     def setup(self) -> None:
         config, zeros = self.config, nn.initializers.zeros
         width = config.bart.d_model
-        self.bart = Bart(config)
+        setattr(self, self.BACKBONE[0], self.BACKBONE[1](config))
         self.step_inputs = self.param("step_inputs", normal_init, (MAX_STEPS, width))
         self.reference_inputs = self.param("reference_inputs", normal_init, (MAX_STEPS, width))
         self.symbol_outputs = self.param("symbol_outputs", normal_init, (FIRST_TOKEN_NODE, width))
@@ -51,7 +60,7 @@ class Decider(nn.Module):
         self, symbol: Int[Array, "*batch"], step: Int[Array, "*batch"]
     ) -> Float[Array, "*batch width"]:
         """The graph encoder's input. [Ai] carries its own number, and #j the number it names."""
-        token = self.bart.embed(jnp.maximum(symbol - FIRST_TOKEN, 0))
+        token = self.backbone.embed(jnp.maximum(symbol - FIRST_TOKEN, 0))
         reference = self.reference_inputs[jnp.clip(symbol - FIRST_REFERENCE, 0, MAX_STEPS - 1)]
         embedded = jnp.where((symbol >= FIRST_TOKEN)[..., None], token, reference)
         return jnp.where((symbol == NEXT_STEP)[..., None], self.step_inputs[step], embedded)
@@ -59,7 +68,9 @@ class Decider(nn.Module):
     def node_table(self, tokens: Int[Array, "*rows tokens"]) -> tuple[Array, Array]:
         """W^P and b^P (Eq. 4), for [A], [END], #R and these rows of the tied embedding."""
         symbols = jnp.broadcast_to(jnp.arange(FIRST_TOKEN_NODE), (*tokens.shape[:-1], 3))
-        table = jnp.concatenate([self.symbol_outputs[symbols], self.bart.embed(tokens)], axis=-2)
+        table = jnp.concatenate(
+            [self.symbol_outputs[symbols], self.backbone.embed(tokens)], axis=-2
+        )
         return table, self.node_bias[jnp.concatenate([symbols, FIRST_TOKEN_NODE + tokens], axis=-1)]
 
     def pointer_query(self, final: Float[Array, "*batch width"]) -> Float[Array, "*batch width"]:
@@ -91,9 +102,9 @@ class Decider(nn.Module):
         self, batch: Batch, train: bool = False
     ) -> tuple[Float[Array, "rows length nodes"], Float[Array, "rows length steps"]]:
         """The log-probabilities of Eq. 4 and Eq. 5 at each position, under teacher forcing."""
-        question_states = self.bart.encode(batch.question, train)
+        question_states = self.backbone.encode(batch.question, train)
         embedded = self.embed(batch.graph.ids, batch.step)
-        states = self.bart.decode(embedded, batch.graph, question_states, batch.question, train)
+        states = self.backbone.decode(embedded, batch.graph, question_states, batch.question, train)
         final = states
         if self.config.interaction != "none":
             final = self.interaction(question_states, batch.question, states, batch.graph)

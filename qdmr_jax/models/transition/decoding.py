@@ -1,6 +1,7 @@
 """A loaded transition parser: from text to requests, and on to the search."""
 
 import copy
+import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
@@ -47,7 +48,7 @@ class TransitionDecoder(Decoder):
         uses_reference: bool = False,
     ) -> None:
         self.network, self.params = network, params
-        self.codec, self.vocabulary, self.result = readout.codec, vocabulary, readout.result
+        self.codec, self.vocabulary = readout.codec, vocabulary
         self._readout, self._uses_reference = readout, uses_reference
         searcher = ReferenceSearcher if uses_reference else Searcher
         self.pool = DevicePool(functools.partial(searcher, network, params))
@@ -60,7 +61,12 @@ class TransitionDecoder(Decoder):
     def with_words(self, words: tuple[str, ...]) -> Self:
         extended = copy.copy(self)
         extended.vocabulary = self.vocabulary.with_words(words)
+        extended.codec = self.codec.with_words(words)
+        extended._readout = dataclasses.replace(self._readout, codec=extended.codec)
         return extended
+
+    def result(self, question: str, outcome: Outcome, given: Graph | None = None) -> Decomposition:
+        return self._readout.result(question, outcome, given)
 
     def request(
         self, question: str, given: Graph | None = None, may_continue: bool = True
@@ -74,12 +80,14 @@ class TransitionDecoder(Decoder):
             yield index, self.result(requests[index].question, outcome)
 
     def parse_from(self, question: str, prefix: Graph, settings: Settings) -> Decomposition:
-        return next(self.decode([self.request(question, prefix)], settings))[1]
+        return self.result(
+            question, self.search_one(self.request(question, prefix), settings), prefix
+        )
 
     def score(self, question: str, graph: Graph) -> Decomposition:
         # Every symbol is forced, so any search will do; this one is likely compiled already.
         request = self.request(question, graph, may_continue=False)
-        return self.result(question, self.search_one(request, search_settings("fast")))
+        return self.result(question, self.search_one(request, search_settings("fast")), graph)
 
     def explain(self, question: str, settings: Settings, gold: Graph | None = None) -> Any:
         from qdmr_jax.models.transition.trace import explain  # which is written over this class

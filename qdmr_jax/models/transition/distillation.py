@@ -120,7 +120,7 @@ def distil(
     for at, (index, request) in enumerate(requests.items()):
         if path := next(iter(outcomes[at].paths), outcomes[at].last_resort):
             with contextlib.suppress(InputError):
-                graph = teacher.codec.decode_graph(path.symbols)
+                graph = teacher.codec.for_question(request.question).decode_graph(path.symbols)
                 own_tokens = teacher.vocabulary.own_tokens(request.question, graph)
                 symbols = teacher.codec.encode_graph(graph)
                 examples.append(EncodedExample(request.tokens, symbols, own_tokens))

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -13,6 +13,7 @@ from ml_collections import ConfigDict
 from tokenizers import Tokenizer
 
 from qdmr_jax.backbones.bart import BartConfig
+from qdmr_jax.backbones.checkpoint import Checkpoint
 from qdmr_jax.backbones.choice import choose_backbone
 from qdmr_jax.backbones.pretrained import Backbone
 from qdmr_jax.backbones.tokenizer import TOKENIZER, read_tokenizer
@@ -60,11 +61,12 @@ class TransitionModel(ModelFamily):
     }
     ARCHITECTURE: ClassVar[type[ModelConfig]] = ModelConfig
     NETWORK: ClassVar[type[IncrementalDecider]] = IncrementalDecider
+    CHECKPOINT: ClassVar[type[Checkpoint]] = Backbone
     CODEC: ClassVar[type[Codec]] = Codec
     DECODER: ClassVar[type[TransitionDecoder]] = TransitionDecoder
 
     config: ModelConfig
-    backbone: Backbone | None  # None for a model trained from random weights
+    backbone: Any  # a CHECKPOINT; None for a model trained from random weights
     tokenizer: Tokenizer
     lexicon: tuple[str, ...] | None  # None for the full vocabulary
     uses_reference: bool = False  # its equations were edited, so it needs the slow search
@@ -83,10 +85,16 @@ class TransitionModel(ModelFamily):
         return self.NETWORK(self.config)
 
     @classmethod
+    def choose_backbone(
+        cls, options: ConfigDict, texts: Iterable[str]
+    ) -> tuple[Any, BartConfig, Tokenizer]:
+        return choose_backbone(options, texts)
+
+    @classmethod
     def untrained(cls, config: ConfigDict, examples: Sequence[Example]) -> Self:
         options = config.model
         texts = (" ".join([example.question, *example.graph.steps]) for example in examples)
-        backbone, bart, tokenizer = choose_backbone(options, texts)
+        backbone, bart, tokenizer = cls.choose_backbone(options, texts)
         lexicon = None
         if not options.full_vocabulary:
             pairs = ((example.question, example.graph) for example in examples)
@@ -196,7 +204,7 @@ class TransitionModel(ModelFamily):
     def from_description(cls, description: Mapping[str, Any], folder: Path) -> Self:
         architecture, lexicon = description["architecture"], description["lexicon"]
         config = cls.ARCHITECTURE(**architecture | {"bart": BartConfig(**architecture["bart"])})
-        backbone = description["backbone"] and Backbone(**description["backbone"])
+        backbone = description["backbone"] and cls.CHECKPOINT(**description["backbone"])
         has_own = backbone is None or (folder / TOKENIZER).exists()
         path = folder / TOKENIZER if has_own else backbone.file(TOKENIZER)
         tokenizer = read_tokenizer(path, config.bart.vocab_size)

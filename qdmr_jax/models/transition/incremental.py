@@ -69,10 +69,10 @@ def empty_graph_cache(config: ModelConfig, slots: int, device: jax.Device | None
 class IncrementalDecider(Decider):
     def encode(self, questions: Packed) -> QuestionRecord:
         """A record for each token, the rows end to end."""
-        states = self.bart.encode(questions).reshape(questions.ids.size, -1)
+        states = self.backbone.encode(questions).reshape(questions.ids.size, -1)
         interacts = self.config.interaction != "none"
         record = QuestionRecord(
-            self.bart.source_keys_values(states),
+            self.backbone.source_keys_values(states),
             self.interaction.question_side(states) if interacts else None,
         )
         return kv_cache.to_stored(record, self.config.dtype)
@@ -112,7 +112,7 @@ class IncrementalDecider(Decider):
         table: NodeTable,
     ) -> tuple[Float[Array, "rows nodes"], Float[Array, "rows steps"], GraphRecord]:
         """The log-probabilities of Eq. 4 and Eq. 5 after `symbol`, and its record."""
-        state, layers = self.bart.decode_step(
+        state, layers = self.backbone.decode_step(
             self.embed(symbol, step),
             past_span.length,
             question.layers,

@@ -84,7 +84,7 @@ def _inspect(network: IncrementalDecider, params: Params, batch: Batch) -> tuple
     """The last layer's cross-attention, averaged over its heads, and the edge probabilities."""
     state: Any = network.apply(variables(params), batch, mutable="intermediates")[1]
     sown = state["intermediates"]
-    last_layer = sown["bart"][f"decoder_{network.config.bart.decoder_layers - 1}"]
+    last_layer = sown[network.BACKBONE[0]][f"decoder_{network.config.bart.decoder_layers - 1}"]
     return last_layer["cross_attention"]["weights"][0].mean(axis=1), jnp.exp(sown["edges"][0])
 
 

@@ -12,7 +12,7 @@ from qdmr_jax.outputs import Decomposition, Step
 from qdmr_jax.search.settings import Settings
 from qdmr_jax.tasks.qdmr.calibration import Calibration
 from qdmr_jax.tasks.qdmr.faithfulness import looks_english, omitted_words
-from qdmr_jax.tasks.qdmr.graph import references
+from qdmr_jax.tasks.qdmr.graph import Graph, references
 from qdmr_jax.tasks.qdmr.operators import operator_of
 from qdmr_jax.tasks.qdmr.reranker import Reranker
 
@@ -37,11 +37,13 @@ class Readout:
         """With its paths in the reranker's order, if these settings are from `settings_for`."""
         if not (self.reranker and settings.pool and len(paths := outcome.paths) > 1):
             return outcome
-        graphs = [self.codec.decode_graph(path.symbols) for path in paths]
+        codec = self.codec.for_question(question)
+        graphs = [codec.decode_graph(path.symbols) for path in paths]
         order = self.reranker.order(question, graphs, [path.scores[-1] for path in paths])
         return outcome._replace(paths=[paths[at] for at in order[: settings.top_k]])
 
-    def result(self, question: str, outcome: Outcome) -> Decomposition:
+    def result(self, question: str, outcome: Outcome, given: Graph | None = None) -> Decomposition:
+        """`given` has the first steps, if the user wrote them."""
         if outcome.out_of_slots:
             return Decomposition._refused(
                 question, "the search outgrew its memory; use narrower beams"
@@ -57,7 +59,7 @@ class Readout:
             )
         if not (is_english := looks_english(question)):
             logger.warning("%r does not look like English, so its parse is unreliable", question)
-        read = functools.partial(self._decomposition, question, is_english)
+        read = functools.partial(self._decomposition, question, given, is_english)
         # The full vocabulary can spell a step of blanks, and the baseline can write anything.
         others = []
         for path in paths[1:]:
@@ -71,11 +73,14 @@ class Readout:
     def _decomposition(
         self,
         question: str,
+        given: Graph | None,
         is_english: bool,
         path: Path,
         alternatives: tuple[Decomposition, ...] = (),
     ) -> Decomposition:
-        graph = self.codec.decode_graph(path.symbols)
+        graph = self.codec.for_question(question).decode_graph(path.symbols)
+        if given and not self.codec.keeps_spelling:
+            graph = Graph((*given.steps, *graph.steps[len(given.steps) :]))
         totals = [
             score for symbol, score in zip(*path, strict=True) if self.codec.closes_step(symbol)
         ]

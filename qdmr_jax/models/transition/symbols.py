@@ -6,7 +6,8 @@ each step that can be referred to, and then the backbone's tokens.
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Self
 
 from tokenizers import Tokenizer
 
@@ -48,12 +49,13 @@ class Codec:
     """Encodes and decodes with a byte-level tokenizer, so that any text survives the trip."""
 
     syntax = ";#"  # written as symbols, and so never as tokens
+    keeps_spelling = True
 
-    def __init__(self, tokenizer: Tokenizer) -> None:
+    def __init__(self, tokenizer: Tokenizer, first: str = "<s>", last: str = "</s>") -> None:
         # A "</s>" that a user types is text.
         tokenizer.encode_special_tokens = True
         self.tokenizer = tokenizer
-        start, end = tokenizer.token_to_id("<s>"), tokenizer.token_to_id("</s>")
+        start, end = tokenizer.token_to_id(first), tokenizer.token_to_id(last)
         if start is None or end is None:
             raise InputError("the tokenizer lacks <s> or </s>; use a BART's tokenizer.json")
         self.start_token, self.end_token = start, end
@@ -61,6 +63,25 @@ class Codec:
 
     def _tokens(self, text: str) -> tuple[int, ...]:
         return tuple(self.tokenizer.encode(text, add_special_tokens=False).ids)
+
+    def starts_word(self, token: int) -> bool:
+        """Whether the search takes this token for a new word, even where no space is before it."""
+        return False
+
+    def piece_text(self, token: int) -> str:
+        """With a space first, if it starts a word."""
+        return self.tokenizer.decode([token])
+
+    def _text(self, tokens: Sequence[int]) -> str:
+        return self.tokenizer.decode(tokens)
+
+    def with_words(self, words: Iterable[str]) -> Self:
+        """For a tokenizer that loses spelling: a codec that decodes these words as they are."""
+        return self
+
+    def for_question(self, question: str) -> Self:
+        """Likewise, for this question's words."""
+        return self
 
     def encode_question(self, question: str) -> list[int]:
         """`<s> question </s>`. The first word gets a space too, so it is spelled as in a graph."""
@@ -81,6 +102,8 @@ class Codec:
     def _symbols(self, graph: Graph) -> list[int]:
         symbols = []
         for step in graph.steps:
+            if not any(map(self.tokens, step.split())):
+                raise InputError(f"the step {step!r} has nothing that can be read; remove it")
             for piece in spell(step):
                 if isinstance(piece, int):
                     symbols.append(FIRST_REFERENCE + piece - 1)
@@ -97,7 +120,7 @@ class Codec:
         text = ""
         for is_token, run in itertools.groupby(symbols, lambda symbol: symbol >= FIRST_TOKEN):
             if is_token:
-                text += self.tokenizer.decode([symbol - FIRST_TOKEN for symbol in run])
+                text += self._text([symbol - FIRST_TOKEN for symbol in run])
             else:
                 text += "".join(f" #{symbol - FIRST_REFERENCE + 1}" for symbol in run)
         return " ".join(text.split())

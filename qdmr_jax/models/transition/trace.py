@@ -60,8 +60,10 @@ class Explanation:
     top_1: Decomposition  # what the same search returns when it is asked for one graph
 
 
-def _result(decoder: TransitionDecoder, question: str, outcome: Outcome) -> Decomposition:
-    result = decoder.result(question, outcome)
+def _result(
+    decoder: TransitionDecoder, question: str, outcome: Outcome, given: Graph | None = None
+) -> Decomposition:
+    result = decoder.result(question, outcome, given)
     if result.error:
         raise InputError(result.error)
     return result
@@ -70,8 +72,8 @@ def _result(decoder: TransitionDecoder, question: str, outcome: Outcome) -> Deco
 def _focus(decoder: TransitionDecoder, result: Decomposition) -> list[Focus]:
     question, graph = result.question_text, Graph.from_text(str(result))
     inspection, symbols = decoder.inspect(question, graph), decoder.codec.encode_graph(graph)
-    lengths = [len(decoder.codec.encode_question(word)) - 2 for word in question.split()]
-    on_words = np.add.reduceat(inspection.attention[:, 1:-1], np.cumsum([0, *lengths[:-1]]), axis=1)
+    lengths = [len(decoder.codec.tokens(" " + word)) for word in question.split()]
+    on_words = inspection.attention[:, 1:-1] @ np.eye(len(lengths)).repeat(lengths, axis=0)
     ends = action_ends(tuple(symbols))
     return [
         Focus(
@@ -96,7 +98,8 @@ def _judge(
         is_writable=not unknown,
         lead=gold.path.scores[-1] - best.path.scores[-1],
     )
-    fall = None if gold.rank else find_fall(decoder.codec, proposals, tuple(gold.path.symbols))
+    codec = decoder.codec.for_question(best.result.question_text)
+    fall = None if gold.rank else find_fall(codec, proposals, tuple(gold.path.symbols))
     return Verdict(blame, fall, tuple(sorted(word.strip() for word in unknown)))
 
 
@@ -123,11 +126,12 @@ def explain(
             scored = decoder.search_one(
                 decoder.request(question, gold, may_continue=False), settings
             )
-            wanted = candidate(_result(decoder, question, scored), scored.paths[0], rank=None)
+            wanted = candidate(_result(decoder, question, scored, gold), scored.paths[0], rank=None)
             candidates.append(wanted)
         gold_path, verdict = wanted.path, _judge(decoder, proposals, candidates[0], wanted, gold)
 
-    actions = read_actions(decoder.codec, proposals, outcome.paths, gold_path, settings.inner)
+    codec = decoder.codec.for_question(question)
+    actions = read_actions(codec, proposals, outcome.paths, gold_path, settings.inner)
     top_1 = decoder.result(
         question, decoder.search_one(request, dataclasses.replace(settings, top_k=1))
     )

@@ -77,7 +77,7 @@ def symbol_text(codec: Codec, prefix: Prefix) -> str:
         return f"[A{len(action_ends(prefix)) + 1}]"
     if symbol < FIRST_TOKEN:
         return codec.decode_step([symbol])
-    piece = codec.tokenizer.decode([symbol - FIRST_TOKEN])
+    piece = codec.piece_text(symbol - FIRST_TOKEN)
     return (piece[1:] or "␣") if piece.startswith(" ") else "-" + piece
 
 

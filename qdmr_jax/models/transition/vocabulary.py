@@ -42,6 +42,9 @@ class _TrieBuilder:
             # Text glued to a reference can be scored, but the search never proposes it.
             node = WORD_START if spelling.startswith(" ") else UNREACHABLE
             for token in self.codec.tokens(spelling):
+                if self.codec.starts_word(token):
+                    grown.word_ends.add(node)
+                    node = WORD_START
                 node = grown.nodes.setdefault((node, token), len(grown.nodes))
             grown.word_ends.add(node)
         return grown
@@ -49,7 +52,7 @@ class _TrieBuilder:
     def build(self) -> Trie[np.ndarray]:
         parent, token = np.array(list(self.nodes), np.int32).T
         ends_word, in_softmax = np.zeros((2, len(token)), bool)
-        ends_word[list(self.word_ends)] = True
+        ends_word[list(self.word_ends - {WORD_START, UNREACHABLE})] = True
         in_softmax[np.unique(token, return_index=True)[1]] = True
         return Trie(token, parent, ends_word, in_softmax)
 

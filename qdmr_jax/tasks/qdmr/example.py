@@ -15,6 +15,7 @@ class Example:
     question_id: str
     question: str
     graph: Graph
+    level: str | None = None  # where it is not the level of the run
 
     @property
     def source(self) -> str:

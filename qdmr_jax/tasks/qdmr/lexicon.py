@@ -13,13 +13,14 @@ from qdmr_jax.tasks.qdmr.word_forms import inflections_of, lemmas_of
 logger = logging.getLogger(__name__)
 
 # The words that BREAK's crowd workers could use for any question.
-_BREAK_WORDS = """
+_LISTED = """
     , 100 a and any are at besides both by date did difference distinct division each elevation
     equal false flights for from has have height higher highest how hundred if in is larger least
     less lower lowest more most multiplication not number objects of on one or population price
     same as size smaller sorted sum than that the there those to true two was what when where
     which who with zero
 """
+BREAK_WORDS = frozenset(_LISTED.split())
 
 _ATOM = re.compile(r"\w+|\W")
 _LONGEST_PART = 5  # in atoms, as in "H.G.Wells"; bounds the work on text that is all punctuation
@@ -74,7 +75,7 @@ def constant_lexicon(pairs: Iterable[tuple[str, Graph]], min_count: int) -> tupl
         word for question, graph in pairs for word in graph_words(graph) - question_words(question)
     )
     frequent = {word for word, count in counts.items() if count >= min_count}
-    return tuple(sorted(frequent.union(_BREAK_WORDS.split())))
+    return tuple(sorted(frequent.union(BREAK_WORDS)))
 
 
 def grown_lexicon(lexicon: Sequence[str], pairs: Sequence[tuple[str, Graph]]) -> tuple[str, ...]:

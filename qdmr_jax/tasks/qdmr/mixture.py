@@ -26,7 +26,7 @@ class Mixture(NamedTuple):
     added: Sequence[Example]  # the constraint examples and extra rows, whose words count too
 
 
-def _extra(path: str | None, known: Sequence[str]) -> list[Example]:
+def extra_rows(path: str | None, known: Sequence[str]) -> list[Example]:
     """A file's rows, but for those whose question the data has, in any split."""
     if path is None:
         return []
@@ -52,7 +52,9 @@ def _besides(data: Dataset[Example], options: ConfigDict) -> tuple[list[Example]
     known = [example.question for split in (data.train, data.dev) for example in split]
     known += texts_beside(options.level, options.dir, "test.csv")
     constraints = constraint_examples(options.level, options.constraints, known)
-    return model_labelled(options.model_labelled, known), constraints + _extra(options.extra, known)
+    return model_labelled(options.model_labelled, known), constraints + extra_rows(
+        options.extra, known
+    )
 
 
 def mix(train: Sequence[Example], data: Dataset[Example], config: ConfigDict) -> Mixture:

@@ -60,9 +60,8 @@ class QdmrTask(Task):
     selection_metric = "logical_form_em"
 
     def __init__(self, config: ConfigDict, written: Collection[str] = ()) -> None:
-        # These load TFDS, which parsing does without.
+        # This loads TFDS, which parsing does without.
         from qdmr_jax.tasks.qdmr.dataset import load_break
-        from qdmr_jax.tasks.qdmr.mixture import mix
 
         self._level, self._split = config.data.level, config.eval.split
         limit = config.eval.max_examples
@@ -85,13 +84,18 @@ class QdmrTask(Task):
             )
         self.validation, self.weights = validation[:limit], np.array(weights[:limit])
         train = take_fraction(train, config.data.fraction)
-        self.epoch, self.real_rows, self.fingerprint, added = mix(train, data, config)
+        self.epoch, self.real_rows, self.fingerprint, added = self._mix(train, data, config)
         self.training, rows = [*train, *added], len(train)
         # The paper has only the low level.
         is_comparable = rows + data.skipped["train"] == _PAPER_ROWS or config.data.level == "high"
         caveat = f" (from {rows:,} training rows, so not comparable with the paper's scores)"
         self._caveat = "" if is_comparable or config.train.finetune else caveat
         self.report_split = choose_report_split(config, data.dev, validation, weights, self._caveat)
+
+    def _mix(self, train: list[Example], data: Any, config: ConfigDict) -> Any:
+        from qdmr_jax.tasks.qdmr.mixture import mix
+
+        return mix(train, data, config)
 
     def general_questions(self, count: int) -> list[str]:
         known = (example.question for example in (*self.training, *self.held_out, *self.validation))

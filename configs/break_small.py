@@ -1,0 +1,61 @@
+"""The small transition parser: MiniLM and three new decoder layers, for both levels of BREAK.
+
+python launch/train.py --config=configs/break_small.py[:variant+variant]
+"""
+
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from qdmr_jax.training.recipes import build_config, built_in
+
+_BASE = built_in("break")["VARIANTS"]
+
+RECIPE = {
+    "task": "small_transition",
+    "data.level": "low",
+    "data.other_level": 1.0,
+    "model.backbone": "sentence-transformers/all-MiniLM-L6-v2",
+    "model.decoder_layers": 3,
+    "model.interaction": "none",
+    "model.dropout": 0.1,
+    "train.batch_size": 32,
+    "train.epochs": 20,
+    "train.backbone_learning_rate": 2.5e-4,
+    "train.learning_rate": 7e-4,
+    "train.warmup_fraction": 0.06,
+    "train.adam_beta2": 0.98,
+    "eval.split": "holdout",
+    "eval.holdout_rows": 1000,
+}
+_STAGE = {
+    "model.dropout": 0.0,
+    "data.constraints": 2000,
+    "data.other_made": 0.5,
+    "data.repeats.prerelease": 0.3,
+    **{f"data.repeats.{source}": 0.35 for source in ("academic", "atis", "spider")},
+    **{f"data.repeats.{source}": 2.0 for source in ("cwq", "drop")},
+    "data.repeats.geo": 0.6,
+    "data.repeats.nlvr2": 2.5,
+    "data.repeats.comqa": 3.0,
+    "train.checkpoint_every": 500,
+}
+_FINETUNE = _BASE["finetune"] | {
+    "train.start_from": "small_low",
+    "data.other_level": 0.0,
+    "model.lora_rank": 0,
+    "train.backbone_learning_rate": 5e-5,
+    "train.learning_rate": 1e-4,
+}
+
+VARIANTS: dict[str, dict[str, Any]] = {
+    "tiny": _BASE["tiny"]
+    | {"data.other_level": 0.0, "model.decoder_layers": 1, "eval.split": "dev"},
+    "finetune": _FINETUNE,
+    "finetune_high": _FINETUNE | {"data.level": "high", "train.start_from": "small_high"},
+    "first_stage": {**_STAGE, "train.max_steps": 2000, "eval.every": 2000},
+}
+
+
+def get_config(variants: str | None = None) -> ConfigDict:
+    return build_config(RECIPE, VARIANTS, variants)
