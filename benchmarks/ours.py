@@ -10,10 +10,11 @@ import jax.numpy as jnp
 import workload
 from workload import Setup, seconds
 
-from qdmr_jax import Parser
+from qdmr_jax import Decomposition, Parser
 from qdmr_jax.cli.main import main
 from qdmr_jax.layers import backend
 from qdmr_jax.layers.matmul import operand_type, product
+from qdmr_jax.metrics import logical_form_em
 from qdmr_jax.models.transition.decoding import TransitionDecoder
 
 _HEADS = 2 * 768**2 / 1e9  # GFLOP for a token in one square matrix of the decider's own
@@ -57,28 +58,38 @@ def train(setup: Setup, variant: str = "") -> dict[str, float]:
     }
 
 
-def _time_parser(setup: Setup, batches: list[list[str]], search: str) -> dict[str, float]:
-    parser = Parser.load(setup.model, precision=setup.precision)
-
+def _time_parser(
+    parser: Parser, batches: list[list[str]], search: str
+) -> tuple[dict[str, float], list[Decomposition]]:
     def scored() -> int:
         assert isinstance(parser.decoder, TransitionDecoder)
         return sum(searcher.hypotheses_scored for searcher in parser.decoder.pool.copies)
 
     first_call = seconds(lambda: parser.parse_batch(batches[0][:4], search))
-    before, count = scored(), sum(map(len, batches))
-    taken = seconds(lambda: [parser.parse_batch(batch, search) for batch in batches])
-    hypotheses = (scored() - before) / count
+    before, parsed = scored(), []
+    taken = seconds(lambda: [parsed.extend(parser.parse_batch(batch, search)) for batch in batches])
+    hypotheses = (scored() - before) / len(parsed)
     work = {"hypotheses": hypotheses, "gflop": _QUESTION + hypotheses * _GRAPH_TOKEN}
-    return {"rate": count / taken, "first_call": first_call, **work}
+    return {"rate": len(parsed) / taken, "first_call": first_call, **work}, parsed
 
 
-def parse(setup: Setup, search: str) -> dict[str, float]:
-    return _time_parser(setup, [setup.dev_questions()], search)
+def _load(setup: Setup, size: str, level: str) -> Parser:
+    if setup.model and (size, level) == ("base", "low"):
+        return Parser.load(setup.model, precision=setup.precision)
+    return Parser.load(size=size, level=level, precision=setup.precision)
 
 
-def parse_singly(setup: Setup, search: str) -> dict[str, float]:
+def parse(setup: Setup, search: str, size: str = "base", level: str = "low") -> dict[str, float]:
+    rows = workload.spread(setup.rows("dev", level), setup.questions)
+    figures, parsed = _time_parser(_load(setup, size, level), [[row[0] for row in rows]], search)
+    pairs = zip(parsed, rows, strict=True)
+    verdicts = [logical_form_em(str(found), gold, question) for found, (question, gold) in pairs]
+    return figures | {"logical_form_em": statistics.mean(verdicts)}
+
+
+def parse_singly(setup: Setup, search: str, size: str = "base") -> dict[str, float]:
     questions = setup.dev_questions(workload.SINGLE_QUESTIONS)
-    return _time_parser(setup, [[question] for question in questions], search)
+    return _time_parser(_load(setup, size, "low"), [[one] for one in questions], search)[0]
 
 
 if __name__ == "__main__":

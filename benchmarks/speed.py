@@ -1,6 +1,6 @@
 """Times qdmr_jax beside transformers (PyTorch) and CTranslate2 (int8).
 
-    python benchmarks/speed.py BREAK_DIR [--questions 384] [--only greedy,fast]
+    python benchmarks/speed.py BREAK_DIR [--questions 384] [--only greedy,fast] [--plot FILE]
 
 Each measurement runs alone, in a process of its own, on the accelerator if there is one.
 Without the data or the Hub, use gpu_check.py.
@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from matplotlib.figure import Figure
 from workload import Setup, run_alone, run_jobs
 
 _BACKBONE = "facebook/bart-base"
@@ -26,11 +27,14 @@ class Contest(NamedTuple):
 CONTESTS = {
     "train": Contest("train", ("pytorch_train",), "examples/s"),
     "train_lora": Contest("train:lora", (), "examples/s"),
-    "greedy": Contest("parse:greedy", ("ctranslate2:1", "pytorch:1"), "questions/s"),
-    "fast": Contest("parse:fast", ("ctranslate2:5", "pytorch:5"), "questions/s"),
-    "paper": Contest("parse:paper", ("pytorch:5",), "questions/s"),
+    "greedy": Contest("parse:greedy:base:low", ("ctranslate2:1", "pytorch:1"), "questions/s"),
+    "fast": Contest("parse:fast:base:low", ("ctranslate2:5", "pytorch:5"), "questions/s"),
+    "paper": Contest("parse:paper:base:low", ("pytorch:5",), "questions/s"),
     "one": Contest("parse_singly:fast", ("ctranslate2_singly:5",), "questions/s"),
+    "small_fast": Contest("parse:fast:small:low", ("ctranslate2:5",), "questions/s"),
+    "small_one": Contest("parse_singly:fast:small", ("ctranslate2_singly:5",), "questions/s"),
 }
+_SEARCHES = ("greedy", "fast", "paper")
 
 
 class Bench:
@@ -61,11 +65,29 @@ class Bench:
                     by,
                     f"{found['rate']:.1f} {contest.unit}",
                     "" if found is ours else f"{ours['rate'] / found['rate']:.2f}",
-                    f"{found['rate'] * found['gflop'] / peak:.0%}",
+                    "" if "small" in name else f"{found['rate'] * found['gflop'] / peak:.0%}",
                     f"{found['first_call']:.0f}",
                     f"{found['memory']:.1f}",
                 )
                 print("|", " | ".join(cells), "|", flush=True)
+
+    def plot(self, path: Path) -> None:
+        """LF-EM against speed, on the same questions, for every shipped model and search."""
+        figure = Figure(figsize=(8, 3.2), layout="constrained")
+        for axes, level in zip(figure.subplots(1, 2, sharex=True), ("low", "high"), strict=True):
+            for size in ("base", "small"):
+                found = [self.measure("ours.py", f"parse:{s}:{size}:{level}") for s in _SEARCHES]
+                points = [(one["rate"], 100 * one["logical_form_em"]) for one in found]
+                axes.plot(*zip(*points, strict=True), "o-", label=size)
+                for search, point in zip(_SEARCHES, points, strict=True):
+                    axes.annotate(search, point, xytext=(4, 4), textcoords="offset points")
+                    print(f"{level} {size} {search}: {point[0]:.1f} a second, LF-EM {point[1]:.1f}")
+            axes.set(
+                xscale="log", xlabel="questions a second", ylabel="LF-EM", title=f"{level} level"
+            )
+            axes.margins(0.18)
+            axes.legend()
+        figure.savefig(path, dpi=100)
 
     def print_start_up(self) -> None:
         command = [str(Path(sys.executable).with_name("qdmr-jax")), "parse", "Which cubes are red?"]
@@ -82,6 +104,7 @@ def main() -> None:
     parser.add_argument("--questions", type=int, default=384, help="spread evenly over dev")
     parser.add_argument("--only", default=",".join([*CONTESTS, "start_up"]))
     parser.add_argument("--model", help="a model folder, in place of the shipped model")
+    parser.add_argument("--plot", type=Path, help="a picture of accuracy against speed")
     args = parser.parse_args()
     names = args.only.split(",")
     if unknown := set(names) - {*CONTESTS, "start_up"}:
@@ -89,6 +112,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Setup(str(args.data), args.questions, scratch, _BACKBONE, args.model))
         bench.print_contests([name for name in names if name in CONTESTS])
+        if args.plot:
+            bench.plot(args.plot)
         if "start_up" in names:
             bench.print_start_up()
 

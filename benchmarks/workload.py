@@ -42,10 +42,10 @@ class Setup(NamedTuple):
         """XLA on CPU lacks bfloat16 kernels for the accelerator's path."""
         return "float32" if self.is_reduced else "auto"
 
-    def rows(self, split: str) -> list[tuple[str, str]]:
+    def rows(self, split: str, level: str = "low") -> list[tuple[str, str]]:
         if self.data is None:
             return stand_in.made_up_rows(self.size.rows)
-        path = Path(self.data, "QDMR", f"{split}.csv")
+        path = Path(self.data, "QDMR" if level == "low" else "QDMR-high-level", f"{split}.csv")
         return [
             (" ".join(str(row.question_text).split()), " ".join(str(row.decomposition).split()))
             for row in read_rows(path, ["question_text", "decomposition"])
