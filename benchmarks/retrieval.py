@@ -6,6 +6,8 @@
 A row of the data has `question_id`, `question_text`, `answer`, `source`, `passages` (`title`,
 `text`, `supporting`) and maybe `type` and `hops`. All rows' passages make one collection. Every
 system goes through the search and fusion that the integrations use; only the steps differ.
+`alone` is the exception: it is the retriever's own ranking for the whole question. `ours_untitled`
+is not told the passages' titles.
 """
 
 import argparse
@@ -23,11 +25,12 @@ import torch
 
 from qdmr_jax import Decomposition
 from qdmr_jax.answering.answers import as_text
+from qdmr_jax.answering.names import Passage
 from qdmr_jax.answering.retrieval import Retrieval
 from qdmr_jax.tasks.qdmr.graph import references
 
 PASSAGES_READ = 3
-SYSTEMS = ("plain", "ours_no_reader", "ours", "gold", "language_model")
+SYSTEMS = ("alone", "plain", "ours_no_reader", "ours_untitled", "ours", "gold", "language_model")
 RETRIEVERS = {"bm25": models.bm25, "dense": models.dense}
 SOURCES = ("2wiki", "hotpotqa", "musique")
 
@@ -68,7 +71,7 @@ def valid_steps(lines: Sequence[str]) -> list[str]:
 
 def steps_for(system: str, rows: list[Row], args: argparse.Namespace) -> Sequence[list[str] | None]:
     """Each row's steps, or None where the system has nothing to say."""
-    if system == "plain":
+    if system in ("alone", "plain"):
         return [[] for _ in rows]
     if system == "gold":
         return [gold_steps(row) if row.get("hops") else None for row in rows]
@@ -96,9 +99,27 @@ def score(row: Row, passages: list[str], answer: str) -> dict[str, float]:
     }
 
 
-def measure(row: Row, steps: list[str], search: models.Search, read: Callable | None) -> Row:
+def passage_for(system: str, passage: Row) -> Passage:
+    if system == "alone":  # with no titles, nothing is reordered or followed
+        return Passage("", passage["text"])
+    return Passage.of(passage["text"], {} if system == "ours_untitled" else passage)
+
+
+def measure(
+    row: Row,
+    steps: list[str],
+    search: models.Search,
+    read: Callable | None,
+    passages: dict[str, Passage],
+) -> Row:
     retrieval: Retrieval[str] = Retrieval(
-        row["question_text"], steps, key=str, k=models.HITS, wants_answer=True, max_concurrency=1
+        row["question_text"],
+        steps,
+        key=str,
+        passage=passages.__getitem__,
+        k=models.HITS,
+        wants_answer=True,
+        max_concurrency=1,
     )
     findings = retrieval.run(search, read)
     final = findings.answers.final if findings.answers else None
@@ -112,7 +133,7 @@ def measure(row: Row, steps: list[str], search: models.Search, read: Callable | 
     }
 
 
-def cells(system: str, scores: list[Row], plain: list[Row]) -> dict[str, str]:
+def cells(system: str, scores: list[Row], alone: list[Row]) -> dict[str, str]:
     def mean(metric: str, among: list[Row]) -> str:
         has_answers = system != "ours_no_reader" or metric.startswith("recall")
         # The gold hops have no comparing step, so they give a comparison no answer.
@@ -124,8 +145,8 @@ def cells(system: str, scores: list[Row], plain: list[Row]) -> dict[str, str]:
     def compares(row: Row) -> bool:
         return row["is_comparison"]
 
-    baseline = {row["question_id"]: row["recall@5"] for row in plain}
-    gains = [100 * (row["recall@5"] - baseline[row["question_id"]]) for row in scores if plain]
+    baseline = {row["question_id"]: row["recall@5"] for row in alone}
+    gains = [100 * (row["recall@5"] - baseline[row["question_id"]]) for row in scores if alone]
     error = 1.96 * np.std(gains) / len(gains) ** 0.5 if gains else 0
     return {
         "questions": str(len(scores)),
@@ -155,22 +176,23 @@ def main() -> None:
     torch.set_num_threads(args.threads)
     args.cache.mkdir(parents=True, exist_ok=True)
     rows, reader = read_lines(args.data), models.Reader(args.cache)
-    passages = sorted({passage_text(passage) for row in rows for passage in row["passages"]})
+    passages = {passage_text(passage): passage for row in rows for passage in row["passages"]}
 
     def read(question: str, hits: Sequence[str]) -> str:
         return reader(question, hits[:PASSAGES_READ])
 
     has_header = False
     for name in args.retrievers:
-        search, results = RETRIEVERS[name](passages, args.cache), dict[str, list[Row]]()
+        search, results = RETRIEVERS[name](sorted(passages), args.cache), dict[str, list[Row]]()
         for system in args.systems:
+            seen = {text: passage_for(system, passage) for text, passage in passages.items()}
             results[system] = [
-                measure(row, steps, search, None if system == "ours_no_reader" else read)
+                measure(row, steps, search, None if system == "ours_no_reader" else read, seen)
                 for row, steps in zip(rows, steps_for(system, rows, args), strict=True)
                 if steps is not None
             ]
             line = {"retriever": name, "steps": system}
-            line |= cells(system, results[system], results.get("plain", []))
+            line |= cells(system, results[system], results.get("alone", []))
             if not has_header:
                 print("|", " | ".join(line), "|\n" + "|---" * len(line) + "|")
                 has_header = True

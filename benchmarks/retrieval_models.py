@@ -75,7 +75,7 @@ def digest(*parts: object) -> str:
 
 @functools.cache
 def load(name: str, auto_class: str) -> tuple[Any, Any]:
-    model = getattr(transformers, auto_class).from_pretrained(name, dtype=torch.bfloat16)
+    model = getattr(transformers, auto_class).from_pretrained(name, dtype=torch.float32)
     return transformers.AutoTokenizer.from_pretrained(name), model.eval()
 
 

@@ -19,6 +19,10 @@ PREPOSITIONS = _words(
     "above below over under into through against among as than per within since until besides"
 )
 RELATIVES = _words("that who whom whose which where when")
+PRONOUNS = _words("he she it they we you him them there")
+MONTHS = _words(
+    "january february march april may june july august september october november december"
+)
 FUNCTION_WORDS = AUXILIARIES | DETERMINERS | PREPOSITIONS | RELATIVES | _words("and or if what how")
 
 _PEOPLE = _words(
@@ -45,7 +49,7 @@ def head_of(phrase: str) -> str:
             r"..(?:ed|ing)$|^(?:born|known|written)$", word
         )
         is_noun = head.islower() and head not in DETERMINERS and not head.endswith("'s")
-        if head and (word in PREPOSITIONS | RELATIVES or word[0] in "#("):
+        if head and (word in PREPOSITIONS | RELATIVES | AUXILIARIES or word[0] in "#("):
             break
         if is_noun and (is_participle or word in DETERMINERS):
             break
@@ -57,6 +61,13 @@ def is_plural(noun: str) -> bool:
     if noun in _PLURALS:
         return True
     return bool(re.search(r"[^sui']s$", noun)) and not noun.istitle() and noun not in _SINGULARS
+
+
+def singular_after_a(clause: str) -> str:
+    """Mends "Kahlo was a painters", where a parse has copied the noun from "both painters"."""
+    if (noun := re.search(r"\ban? (?:[A-Z]\w+ )?([a-z]+)$", clause)) and is_plural(noun[1]):
+        return clause[: noun.start(1)] + _lemmas(noun[1]).get("NOUN", (noun[1],))[0]
+    return clause
 
 
 def is_person(noun: str) -> bool:
@@ -104,8 +115,10 @@ def _auxiliary(words: list[str]) -> int | None:
         following = words[at + 1] if at + 1 < len(words) else ""
         if at == 0 or word not in AUXILIARIES or words[at - 1] in RELATIVES | {"to"}:
             continue
-        if word in ("has", "have", "had", "do", "does", "did") and not is_verb(following):
+        if word in ("has", "have", "had") and not is_verb(following):
             continue  # a verb in its own right
+        if word in ("do", "does", "did") and following not in _lemmas(following).get("VERB", ()):
+            continue
         places.append(at)
     # "Life is Beautiful was made" has one in a title.
     if len(places) > 1 and all(words[places[0] + side][0].isupper() for side in (-1, 1)):

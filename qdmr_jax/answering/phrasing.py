@@ -63,6 +63,7 @@ def _yes_or_no(step: str, _parts: object = None) -> str:
     first, _, clause = step.partition(" ")
     if first.lower() not in ("if", "whether"):
         return step
+    clause = english.singular_after_a(clause)
     if clause.split()[0] in english.AUXILIARIES:
         return clause
     return english.inverted(clause) or f"is it true that {clause}"

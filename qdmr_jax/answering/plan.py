@@ -54,7 +54,7 @@ def plan(steps: Sequence[str], question: str) -> Plan:
     if len(steps) == 1:
         whole = PlannedStep(1, steps[0], question, "select", {"subject": steps[0]}, (), False)
         return Plan(question, (whole,))
-    texts = [" ".join(_recased(respell(step, question), question).split()) for step in steps]
+    texts = [_closed(_recased(respell(step, question), question), question) for step in steps]
     parts = [arguments_of(text) for text in texts]
     names = {
         number: english.with_article(text) if text[0].islower() and not text.islower() else text
@@ -75,6 +75,12 @@ def plan(steps: Sequence[str], question: str) -> Plan:
 
 def _references(text: str) -> list[int]:
     return [int(number) for number in REFERENCE.findall(text)]
+
+
+def _closed(step: str, question: str) -> str:
+    """Gives "Get Low (Song" the bracket that closes it in the question."""
+    opened = re.search(r"\([^()]+$", step)
+    return f"{step})" if opened and f"{opened[0]})" in question else step
 
 
 def _recased(step: str, question: str) -> str:

@@ -8,19 +8,20 @@ from typing import Any, Generic, NamedTuple
 
 from qdmr_jax.answering import running
 from qdmr_jax.answering.answers import Answer, Answers, StepError
-from qdmr_jax.answering.fusion import Hit, fuse
-from qdmr_jax.answering.phrasing import is_noun_phrase
-from qdmr_jax.answering.plan import REFERENCE, Plan, PlannedStep, plan
+from qdmr_jax.answering.fusion import Hit, Ranking, credited, fuse, ranked
+from qdmr_jax.answering.names import Passage, candidates, named
+from qdmr_jax.answering.plan import plan
 from qdmr_jax.answering.progress import Call
-from qdmr_jax.tasks.qdmr.graph import references
-from qdmr_jax.tasks.qdmr.operators import operator_of
+from qdmr_jax.answering.searches import looks_up, merge_filters, people_compared
+
+NAMES_FOLLOWED = 4  # from one passage; each costs a search
 
 
 @dataclasses.dataclass(frozen=True)
 class Findings(Generic[Hit]):
     passages: list[Hit]  # fused, best first
     found_by: list[list[str]]  # for each of those, the searches that found it
-    hits: dict[str, Sequence[Hit]]  # by what was searched for, the whole question first
+    hits: dict[str, list[Hit]]  # by what was searched for, the whole question first
     answers: Answers | None  # None unless an answer was asked for
 
 
@@ -42,6 +43,7 @@ class Retrieval(Generic[Hit]):
         steps: Sequence[str],
         *,
         key: Callable[[Hit], Hashable],
+        passage: Callable[[Hit], Passage],
         k: int,
         wants_answer: bool,
         max_concurrency: int = 4,
@@ -49,14 +51,15 @@ class Retrieval(Generic[Hit]):
     ) -> None:
         running.check_limits(k=k)
         self._plan = plan(merge_filters(steps) or [question], question)
-        self._key, self._k, self._wants_answer = key, k, wants_answer
+        self._key, self._passage, self._k, self._wants_answer = key, passage, k, wants_answer
         self._max_concurrency, self._max_fan_out = max_concurrency, max_fan_out
         self._needed = {
-            n for s in self._plan.steps if _looks_up(s) for n in self._plan.ancestors(s.number)
+            n for s in self._plan.steps if looks_up(s) for n in self._plan.ancestors(s.number)
         }
-        self._compared = _people_compared(self._plan)
+        self._compared = people_compared(self._plan)
         self._needed.update(*({n} | self._plan.ancestors(n) for n in self._compared))
-        self._hits: dict[str, Sequence[Hit]] = {}
+        self._hits: dict[str, Ranking[Hit]] = {}
+        self._leads: list[str] = []
         self._searched: set[_Search] = set()
 
     def run(
@@ -66,18 +69,21 @@ class Retrieval(Generic[Hit]):
     ) -> Findings[Hit]:
         def ask(call: Call) -> Answer:
             if self._is_new_search(call):
-                self._hits[call.question] = search(call.question)
+                self._keep(call.question, search(call.question))
             reply = self._read(call, read)
+            self._credit(call, reply)
             for name in self._names_to_search(call, reply):
-                self._hits[name] = search(name)
+                self._keep(name, search(name))
             return reply
 
         question = self._plan.question
-        self._hits[question] = search(question)
+        self._keep(question, search(question))
         try:
             answers = running.run(self._plan, ask, self._max_concurrency, self._max_fan_out)
         except StepError as error:
             answers = _so_far(error)
+        for query in self._new_leads():
+            self._keep(query, search(query))
         if read and self._needs_last_resort(answers):
             answers = dataclasses.replace(answers, final=read(question, self._fused()) or None)
         return self._findings(answers)
@@ -89,26 +95,32 @@ class Retrieval(Generic[Hit]):
     ) -> Findings[Hit]:
         async def ask(call: Call) -> Answer:
             if self._is_new_search(call):
-                self._hits[call.question] = await search(call.question)
+                self._keep(call.question, await search(call.question))
             reply = self._read(call, read)
             reply = await reply if inspect.isawaitable(reply) else reply
+            self._credit(call, reply)
             for name in self._names_to_search(call, reply):
-                self._hits[name] = await search(name)
+                self._keep(name, await search(name))
             return reply
 
         question = self._plan.question
-        self._hits[question] = await search(question)
+        self._keep(question, await search(question))
         try:
             answers = await running.arun(self._plan, ask, self._max_concurrency, self._max_fan_out)
         except StepError as error:
             answers = _so_far(error)
+        for query in self._new_leads():
+            self._keep(query, await search(query))
         if read and self._needs_last_resort(answers):
             final = await read(question, self._fused())
             answers = dataclasses.replace(answers, final=final or None)
         return self._findings(answers)
 
+    def _keep(self, query: str, hits: Sequence[Hit]) -> None:
+        self._hits[query] = ranked(query, hits, self._passage)
+
     def _is_new_search(self, call: Call) -> bool:
-        if not _looks_up(self._plan[call.step]) or call.question == self._plan.question:
+        if not looks_up(self._plan[call.step]) or call.question == self._plan.question:
             return False
         self._searched.add(_Search(call.step, False, call.question))
         return call.question not in self._hits
@@ -124,11 +136,43 @@ class Retrieval(Generic[Hit]):
         # An empty answer stops the steps that need it, and no others.
         if not read or not (self._wants_answer or call.step in self._needed):
             return ""
-        if _looks_up(self._plan[call.step]):
-            hits = self._hits[call.question]
+        if looks_up(self._plan[call.step]):
+            hits = self._hits[call.question].hits
         else:
             hits = self._fused(self._plan.ancestors(call.step))
         return read(call.question, hits) if hits else ""
+
+    def _credit(self, call: Call, reply: Answer) -> None:
+        if call.step in self._needed and call.question in self._hits and isinstance(reply, str):
+            self._hits[call.question] = credited(self._hits[call.question], reply, self._passage)
+
+    def _new_leads(self) -> list[str]:
+        """Searches for other names in a step's best passage, where its answer led nowhere.
+
+        The reader may have erred, or there may be none. An unsplit question may hide a second hop.
+        """
+        asked = [(s.step, s.query) for s in sorted(self._searched) if not s.is_for_answer]
+        if len(self._plan.steps) == 1:
+            asked = [(1, self._plan.question)]
+        for number, query in asked:
+            if not self._hits[query].likely or (self._searched and number not in self._needed):
+                continue
+            source = self._passage(self._hits[query].likely[0])
+            if not source.title or self._has_led_on(number, source):
+                continue
+            later = [s for s in self._plan.steps if s.references == (number,) and looks_up(s)]
+            for name in candidates(query, source)[:NAMES_FOLLOWED]:
+                self._leads.append(later[0].question.replace(f"#{number}", name) if later else name)
+        return [query for query in dict.fromkeys(self._leads) if query not in self._hits]
+
+    def _has_led_on(self, number: int, source: Passage) -> bool:
+        """Whether a search with the step's answer found a title that the source names too."""
+        for step, is_for_answer, query in self._searched:
+            if step == number if is_for_answer else number in self._plan[step].references:
+                titles = {self._passage(hit).title for hit in self._hits[query].likely}
+                if named(named(titles - {source.title}, query), source.text):
+                    return True
+        return False
 
     def _needs_last_resort(self, answers: Answers) -> bool:
         is_split = len(self._plan.steps) > 1
@@ -141,11 +185,12 @@ class Retrieval(Generic[Hit]):
             key=lambda search: (search.step, search.is_for_answer),
         )
         searches = [[self._hits[search.query] for search in turn] for _, turn in turns]
-        return fuse(self._hits[self._plan.question], searches, self._key)[: self._k]
+        whole, leads = self._hits[self._plan.question], [self._hits[q].hits for q in self._leads]
+        return fuse(whole.hits, searches, leads, self._key, self._passage)[: self._k]
 
     def _findings(self, answers: Answers) -> Findings[Hit]:
         asked = [self._plan.question, *(search.query for search in sorted(self._searched))]
-        hits = {question: self._hits[question] for question in asked}
+        hits = {query: self._hits[query].hits for query in (*asked, *self._leads)}
         passages, keys = self._fused(), {q: set(map(self._key, found)) for q, found in hits.items()}
         found_by = [[q for q in hits if self._key(passage) in keys[q]] for passage in passages]
         return Findings(passages, found_by, hits, answers if self._wants_answer else None)
@@ -157,44 +202,3 @@ def _so_far(error: StepError) -> Answers:
         error.__cause__.add_note(f"while answering step {error.step} ({error.question!r})")
         raise error.__cause__ from error.__cause__.__cause__
     return error.answers
-
-
-def _looks_up(step: PlannedStep) -> bool:
-    """Whether a step needs new facts. "Is 1999 the same as 1943?" would find only noise."""
-    if step.operator == "boolean":
-        return len(step.references) == 1 and not step.text.endswith(("true", "false", "same"))
-    if step.operator == "group":
-        return not isinstance(step.arguments["value"], int)
-    if step.operator == "discard":
-        return not isinstance(step.arguments["subject"], int)
-    return step.operator in ("select", "project", "filter")
-
-
-def _people_compared(plan: Plan) -> set[int]:
-    """Steps whose answer is a person who is then compared, with no step to look the person up.
-
-    "director of A ;director of B ;which is older of #1 , #2" needs passages on both directors.
-    """
-    compared = {
-        number
-        for step in plan.steps
-        if step.operator in ("comparison", "boolean", "intersection")
-        for number in step.references
-        if plan[number].question.startswith("Who ")
-    }
-    return compared.difference(*(step.references for step in plan.steps if _looks_up(step)))
-
-
-def merge_filters(steps: Sequence[str]) -> list[str]:
-    """Makes "novels ;#1 that won the prize" one step, since no search can list all novels."""
-    texts = dict(enumerate(steps, start=1))
-    for number, text in list(texts.items()):
-        if operator_of(text) != "filter" or not (subject := REFERENCE.match(text)):
-            continue
-        source = int(subject[1])
-        uses = sum(references(other).count(source) for other in texts.values())
-        is_listing = operator_of(texts[source]) in ("select", "project")
-        if uses == 1 and is_listing and is_noun_phrase(texts[source]):
-            texts[number] = texts.pop(source) + text[subject.end() :]
-    renumbered = {old: f"#{new}" for new, old in enumerate(texts, start=1)}
-    return [REFERENCE.sub(lambda match: renumbered[int(match[1])], text) for text in texts.values()]

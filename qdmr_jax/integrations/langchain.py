@@ -21,6 +21,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from qdmr_jax.answering.answers import Answer
+from qdmr_jax.answering.names import Passage
 from qdmr_jax.answering.retrieval import Findings, Retrieval
 from qdmr_jax.integrations import shared
 
@@ -83,6 +84,7 @@ class DecomposingRetriever(BaseRetriever):
             question,
             steps,
             key=_key,
+            passage=lambda document: Passage.of(document.page_content, document.metadata),
             k=self.k,
             wants_answer=False,
             max_concurrency=self.max_concurrency,

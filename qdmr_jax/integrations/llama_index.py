@@ -18,6 +18,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 from qdmr_jax.answering.answers import Answer, as_text
+from qdmr_jax.answering.names import Passage
 from qdmr_jax.answering.retrieval import Findings, Retrieval
 from qdmr_jax.answering.running import check_limits
 from qdmr_jax.errors import InputError
@@ -63,14 +64,21 @@ class DecomposingQueryEngine(BaseQueryEngine):
     async def _aquery(self, query_bundle: QueryBundle) -> Response:
         question = query_bundle.query_str
         steps = await asyncio.to_thread(shared.steps_of, self._parser, question)
-        retrieval = Retrieval(question, steps, key=_key, wants_answer=True, **self._limits)
+        retrieval = self._retrieval(question, steps, wants_answer=True)
         read = shared.awaitable(self._reader) or self._aread_with_llm
         return _response(await retrieval.arun(self._retriever.aretrieve, read))
 
     def _run(self, question: str, wants_answer: bool) -> Findings[NodeWithScore]:
         steps = shared.steps_of(self._parser, question)
-        retrieval = Retrieval(question, steps, key=_key, wants_answer=wants_answer, **self._limits)
+        retrieval = self._retrieval(question, steps, wants_answer)
         return retrieval.run(self._retriever.retrieve, self._reader or self._read_with_llm)
+
+    def _retrieval(
+        self, question: str, steps: Sequence[str], wants_answer: bool
+    ) -> Retrieval[NodeWithScore]:
+        return Retrieval(
+            question, steps, key=_key, passage=_passage, wants_answer=wants_answer, **self._limits
+        )
 
     def _read_with_llm(self, question: str, nodes: Sequence[NodeWithScore]) -> Answer:
         return shared.read_reply(self._llm.complete(_prompt(question, nodes)).text)
@@ -88,6 +96,10 @@ def _prompt(question: str, nodes: Sequence[NodeWithScore]) -> str:
 
 def _key(node: NodeWithScore) -> str:
     return node.node_id
+
+
+def _passage(node: NodeWithScore) -> Passage:
+    return Passage.of(node.get_content(), node.metadata)
 
 
 def _nodes(findings: Findings[NodeWithScore]) -> list[NodeWithScore]:

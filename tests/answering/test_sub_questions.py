@@ -29,6 +29,11 @@ from qdmr_jax.tasks.qdmr.graph import references
         ("who directed #2", "Who directed #2?"),
         ("if Waratah is native to Fiji", "Is Waratah native to Fiji?"),
         ("if Barnes wrote under a pseudonym", "Did Barnes write under a pseudonym?"),
+        ("if #1 did die before 1815", "Did #1 die before 1815?"),
+        ("if #1 did the voice of Bart", "Did #1 do the voice of Bart?"),
+        ("if Kahlo was a Mexican painters", "Was Kahlo a Mexican painter?"),
+        ("if Lost is a series", "Is Lost a series?"),
+        ("the year Google was founded", "What is the year Google was founded?"),
         ("if both #1 and #2 are true", "Are both #1 and #2 true?"),
         ("if there are any #2", "Are there any #2?"),
         ("#1 that are red", "Which of #1 are red?"),
@@ -53,6 +58,11 @@ def test_names_keep_the_questions_spelling():
         "Who is the director of Oh Billy, Behave?",
         "When was #1 born?",
     )
+
+
+def test_a_bracket_that_the_parse_left_open_is_closed():
+    result = parse_of("singer of Low ( Song ;age of #1", "How old is the singer of Low (Song)?")
+    assert result.sub_questions[0] == "Who is the singer of Low (Song)?"
 
 
 def test_a_step_that_is_only_a_name_is_written_into_the_next():

@@ -6,6 +6,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.documents import Document
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import RunnableLambda
 from parses import ALIEN, CHAIN, CONTEST, JAWS, SCOTT, SPIELBERG, FakeParser
 
 from qdmr_jax import Parser
@@ -43,12 +44,19 @@ def test_it_finds_what_the_whole_question_does_not(find):
 
 def test_a_language_model_can_read(find):
     assert SPIELBERG in find(make(llm=FakeListChatModel(responses=["Steven Spielberg\n"])), CHAIN)
-    assert SPIELBERG not in find(make(llm=FakeListChatModel(responses=["Unknown."])), CHAIN)
+    assert SCOTT in find(make(llm=FakeListChatModel(responses=["Ridley Scott"])), CHAIN)
+    assert SCOTT not in find(make(llm=FakeListChatModel(responses=["Unknown."])), CHAIN)
 
 
 def test_with_no_reader_or_no_parse_it_still_searches(find):
-    assert find(make(), CHAIN)[0] == JAWS
-    assert find(make(reader=read), "Alien") == parses.search("Alien")
+    assert find(make(), CHAIN)[:2] == [JAWS, SPIELBERG]
+    assert find(make(reader=read), "Alien") == [ALIEN, SCOTT, JAWS]
+
+
+def test_a_title_in_the_metadata_is_used(find):
+    hits = [Document("a lorry"), Document("a shark", metadata={"title": "Jaws"})]
+    retriever = DecomposingRetriever(retriever=RunnableLambda(lambda _: hits), parser=FakeParser())
+    assert find(retriever, "Who made Jaws?") == ["a shark", "a lorry"]
 
 
 def test_a_coroutine_can_read():
