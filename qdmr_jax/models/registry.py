@@ -13,6 +13,11 @@ BUILT_IN = {
     "small_transition": "qdmr_jax.models.small_transition.family:SmallModel",
     "seq2seq": "qdmr_jax.models.bart_seq2seq.family:BaselineModel",
     "hsp": "qdmr_jax.models.hsp.family:HspModel",
+    "lstm_seq2seq": "qdmr_jax.models.lstm_seq2seq.family:Seq2SeqModel",
+    "seq2tree": "qdmr_jax.models.seq2tree.family:Seq2TreeModel",
+    "pointer_generator": "qdmr_jax.models.pointer_generator.family:PointerGeneratorModel",
+    "coarse2fine": "qdmr_jax.models.coarse2fine.family:Coarse2FineModel",
+    "pointer_network": "qdmr_jax.models.pointer_network.family:PointerNetworkModel",
 }
 ENTRY_POINTS = "qdmr_jax.families"
 

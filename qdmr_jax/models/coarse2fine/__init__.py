@@ -1,0 +1,1 @@
+"""Coarse-to-fine decoding (Dong and Lapata, 2018)."""

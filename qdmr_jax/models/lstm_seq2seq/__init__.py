@@ -1,0 +1,1 @@
+"""Seq2Seq, with attention (Dong and Lapata, 2016)."""

@@ -1,0 +1,1 @@
+"""The pointer-generator network (See et al., 2017)."""

@@ -1,0 +1,1 @@
+"""Splitting a question with a pointer network (Talmor and Berant, 2018)."""

@@ -1,0 +1,1 @@
+"""Seq2Tree (Dong and Lapata, 2016)."""
