@@ -9,7 +9,7 @@ from pathlib import Path
 from qdmr_jax.cache_folder import cache_dir
 from qdmr_jax.tasks.qdmr.token_graph.matching import Matching
 
-_FILE = "alignments-v1.jsonl"  # A change to the costs needs a new name.
+_FILE = "alignments-v2.jsonl"  # A change to the costs needs a new name.
 _WORTH_KEEPING = 8  # choices
 
 

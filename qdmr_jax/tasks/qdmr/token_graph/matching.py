@@ -13,6 +13,7 @@ from typing import NamedTuple
 from qdmr_jax.tasks.qdmr.token_graph.program import Program
 
 _SAME_SPELLING, _RUN, _NEIGHBOURS, _USE = -1, -10, -1, -100
+_SPREAD = -0.02  # Among equals, steps take different tokens, as the authors meant `_USE` to do.
 _MOST_TRIED = 512  # Trying this many takes about as long as one call of the solver.
 
 
@@ -40,7 +41,7 @@ class Matching(NamedTuple):
         return self.solved()
 
     def _own_cost(self, match: Match) -> float:
-        # Ties go to early tokens, and the earliest go to early steps.
+        # Other ties go to early tokens, and the earliest go to early steps.
         tie = 1e-4 * match.token * (2 - match.step / self.steps)
         return _SAME_SPELLING * match.is_same + tie
 
@@ -56,6 +57,7 @@ class Matching(NamedTuple):
         for step, target in self.references:
             theirs = used[target]
             total += _NEIGHBOURS * sum((i - 1 in theirs) + (i + 1 in theirs) for i in used[step])
+        total += _SPREAD * len(set.union(*used))
         # A token that every step uses counts once less.
         return total + _USE * (sum(map(len, used)) - len(set.intersection(*used)))
 
@@ -86,7 +88,8 @@ class Matching(NamedTuple):
                     if neighbour in uses:
                         both(use, uses[neighbour], _NEIGHBOURS)
         for token in sorted({token for _, token in uses}):
-            users = program.variable(_USE, most=self.steps - 1)
-            program.require([users], [use for key, use in uses.items() if key[1] == token], most=0)
+            users = [use for (_, used), use in uses.items() if used == token]
+            program.require([program.variable(_USE, most=self.steps - 1)], users, most=0)
+            program.require([program.variable(_SPREAD)], users, most=0)
         values = program.solve()
         return [match for match in matches if values is None or values[x[match[:3]]]]
