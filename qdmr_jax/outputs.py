@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from qdmr_jax.answering.answers import Answer, Answers
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.printable import printable
+from qdmr_jax.metrics.steps import is_empty
 from qdmr_jax.tasks.cwq.slots import Slot, fill_slots, find_slots
 from qdmr_jax.tasks.qdmr.drawing import dot
 from qdmr_jax.tasks.qdmr.graph import Graph, references
@@ -58,6 +59,8 @@ class Decomposition:
                 "give json.loads of one line that `qdmr-jax parse --json` wrote"
             )
         kind = SemanticParse if "sparql" in saved else cls
+        if "logical_form" in saved and is_empty(saved.get("decomposition") or ""):
+            kind = LogicalFormParse
         fields = _known_fields(kind, saved)
         try:
             steps = [Step(**_known_fields(Step, step)) for step in saved.get("steps") or ()]
@@ -67,7 +70,7 @@ class Decomposition:
             ) from None
         if "steps" not in saved:
             fields = _from_cells(fields)
-            if kind is not SemanticParse and not fields["error"]:
+            if kind not in (SemanticParse, LogicalFormParse) and not fields["error"]:
                 texts = Graph.from_text(saved.get("decomposition") or "").steps
                 steps = [
                     Step(text, references(text), operator_of(text), math.nan) for text in texts
@@ -222,6 +225,25 @@ class SemanticParse(Decomposition):
 
     def _graph(self) -> Graph:
         raise InputError("HSP writes no graph of steps; read sub_questions and sparql instead")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LogicalFormParse(Decomposition):
+    """From a model that writes no text. It has no `decomposition` or `steps`."""
+
+    logical_form: str | None = None  # what LF-EM compares
+
+    def __str__(self) -> str:
+        return self.logical_form or "return"
+
+    def _lines(self) -> list[str]:
+        return _numbered(self.logical_form.split("; ") if self.logical_form else ())
+
+    def _cells(self) -> dict[str, str | None]:
+        return {"decomposition": "return", "logical_form": self.logical_form}
+
+    def _graph(self) -> Graph:
+        raise InputError("this model writes no steps; read logical_form, or use another model")
 
 
 def _numbered(texts: Iterable[str]) -> list[str]:

@@ -13,7 +13,10 @@ from qdmr_jax.cli.score_tables import comparison_report
 from qdmr_jax.cli.scoring_input import add_scoring_arguments, read_task
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.output import atomic_text
+from qdmr_jax.metrics.scoring import LF_EM
 from qdmr_jax.tasks.qdmr.evaluation import Evaluation, Scored
+
+_PICTURES = (".png", ".svg", ".pdf")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,12 +30,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--all-pairs", action="store_true", help="test each against every earlier one"
     )
+    parser.add_argument(
+        "--plot", metavar="FILE", help=f"draw LF-EM by number of steps: {', '.join(_PICTURES)}"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     paths = _named_paths(args.systems)
-    check_outputs({"--output": args.output}, {"--gold": args.gold, **paths})
-    evaluation, files = read_task(args, list(paths.values()))
+    check_outputs({"--output": args.output, "--plot": args.plot}, {"--gold": args.gold, **paths})
+    evaluation, files = read_task(args, list(paths.values()), allows_gaps=True)
+    if args.plot is not None:
+        _check_plot(Path(args.plot), evaluation)
     predictions = dict(zip(paths, files, strict=True))
     first = next(iter(paths))
     pairs = [pair for pair in itertools.combinations(paths, 2) if args.all_pairs or first in pair]
@@ -47,7 +55,21 @@ def run(args: argparse.Namespace) -> int:
             print(json.dumps(result, indent=2), file=output)
     notes = {name: file.note for name, file in predictions.items()}
     print(comparison_report(result, evaluation.names, notes))
+    if args.plot is not None:
+        from qdmr_jax.viz.steps_plot import save_steps_plot  # Matplotlib is slow to load.
+
+        groups = result["breakdowns"].get("steps") or _breakdown(evaluation, scored, [], "steps")
+        save_steps_plot(groups, args.plot)
     return 0
+
+
+def _check_plot(path: Path, evaluation: Evaluation) -> None:
+    if LF_EM not in evaluation.names:
+        raise InputError(f"--plot draws {LF_EM}; give a BREAK gold file, and that metric")
+    if path.suffix.lower() not in _PICTURES:
+        raise InputError(f"cannot tell the format of {path}; use one of {', '.join(_PICTURES)}")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no such folder; choose another path")
 
 
 def _named_paths(arguments: Sequence[str]) -> dict[str, str]:

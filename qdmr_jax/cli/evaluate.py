@@ -64,7 +64,7 @@ def _texts(gold: Sequence[Entry], predictions: Sequence[Entry]) -> dict[str, lis
     columns = {
         "question_text": [row.question for row in gold],
         "gold": [row.decomposition for row in gold],
-        "prediction": [row.decomposition for row in predictions],
+        "prediction": [row.logical_form or row.decomposition for row in predictions],
     }
     if any(row.sparql for row in gold):
         columns["gold_sparql"] = [row.sparql for row in gold]

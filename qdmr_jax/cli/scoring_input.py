@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import dataclasses
 import functools
+import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,14 +14,16 @@ from qdmr_jax.io.columns import DECOMPOSITION, ID, QUESTION, name_key
 from qdmr_jax.io.sources import is_stream
 from qdmr_jax.io.tables import Row, Table
 from qdmr_jax.metrics.pairing import Entry, Pairing, paired
-from qdmr_jax.metrics.scoring import METRICS, NEED_QUESTION
+from qdmr_jax.metrics.scoring import LF_EM, METRICS, NEED_QUESTION
+from qdmr_jax.metrics.steps import is_empty
 from qdmr_jax.tasks.cwq import scores as cwq_scores
 from qdmr_jax.tasks.cwq.evaluation import CwqEvaluation, applicable_metrics
 from qdmr_jax.tasks.cwq.representations import DR, LF, SR, gold_representations, split_parts
-from qdmr_jax.tasks.qdmr.evaluation import BreakEvaluation, Evaluation
+from qdmr_jax.tasks.qdmr.evaluation import BreakEvaluation, Evaluation, has_no_text
 from qdmr_jax.tasks.qdmr.summary import BREAKDOWNS
 
 _CWQ_BREAKDOWNS = ("type",)
+_LOGICAL_FORM = re.compile(r"[A-Z]+\[[\w,]*\][({]")
 _ENCODING_FLAG = "--encoding-of-predictions"
 
 
@@ -61,14 +64,21 @@ def add_scoring_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def read_task(
-    args: argparse.Namespace, paths: Sequence[str], needs_questions: bool = False
+    args: argparse.Namespace,
+    paths: Sequence[str],
+    needs_questions: bool = False,
+    allows_gaps: bool = False,
 ) -> tuple[Evaluation, list[Predictions]]:
-    """The gold file's evaluation, and each file's predictions."""
+    """The gold file's evaluation, and each file's predictions.
+
+    With `allows_gaps`, a metric need not apply to every file.
+    """
     if [args.gold, *paths].count("-") > 1:
         raise InputError("only one file can come from standard input; name the others")
     args.metrics, args.by = (tuple(dict.fromkeys(names)) for names in (args.metrics, args.by))
-    read = _read_cwq if _is_cwq(args) else _read_break
-    return read(args, paths, [QUESTION] * needs_questions)
+    if _is_cwq(args):
+        return _read_cwq(args, paths, [QUESTION] * needs_questions)
+    return _read_break(args, paths, [QUESTION] * needs_questions, allows_gaps)
 
 
 def _gold_table(args: argparse.Namespace, required: Sequence[str]) -> Table:
@@ -97,7 +107,7 @@ def _is_cwq(args: argparse.Namespace) -> bool:
 
 
 def _read_break(
-    args: argparse.Namespace, paths: Sequence[str], required: list[str]
+    args: argparse.Namespace, paths: Sequence[str], required: list[str], allows_gaps: bool
 ) -> tuple[Evaluation, list[Predictions]]:
     _check_names(args, "BREAK", METRICS, BREAKDOWNS)
     names = args.metrics or METRICS
@@ -107,7 +117,16 @@ def _read_break(
     with _naming(table):
         evaluation = BreakEvaluation(gold, names)
     others = [_prediction_table(args, path, [DECOMPOSITION]) for path in paths]
-    return evaluation, _read_predictions(args, table, gold, others)
+    files = _read_predictions(args, table, gold, others)
+    textless = [t.name for t, file in zip(others, files, strict=True) if has_no_text(file.rows)]
+    if textless and not (allows_gaps and LF_EM in names and len(textless) < len(files)):
+        if other := [name for name in args.metrics if name != LF_EM]:
+            raise InputError(
+                f"{textless[0]} has logical forms and no text, so it has no {other[0]}; "
+                f"use --metrics {LF_EM}"
+            )
+        evaluation.names = (LF_EM,)
+    return evaluation, files
 
 
 def _read_cwq(
@@ -153,6 +172,18 @@ def _entry(row: Row) -> Entry:
     return Entry(row.line, *(text or "" for text in texts))
 
 
+def _predicted_entries(rows: Sequence[Row]) -> list[Entry]:
+    """A model that writes no text has a column of logical forms, or a line for each."""
+    texts = [row.decomposition or "" for row in rows if not is_empty(row.decomposition or "")]
+    if texts and all(map(_LOGICAL_FORM.match, texts)):
+        forms = [row.decomposition for row in rows]
+    elif not texts and any(row.logical_form is not None for row in rows):
+        forms = [row.logical_form for row in rows]
+    else:
+        return list(map(_entry, rows))
+    return [_entry(r)._replace(logical_form=f or "") for r, f in zip(rows, forms, strict=True)]
+
+
 def _read_predictions(
     args: argparse.Namespace, gold_table: Table, gold: Sequence[Entry], tables: Sequence[Table]
 ) -> list[Predictions]:
@@ -166,7 +197,7 @@ def _read_predictions(
         with _naming(table):
             if rows and all(row.sparql is None and row.decomposition is None for row in rows):
                 raise InputError("found no sparql or decomposition; add one, or correct its name")
-            pairing = paired(gold, list(map(_entry, rows)))
+            pairing = paired(gold, _predicted_entries(rows))
         files.append(Predictions(pairing.rows, pairing.method, _explain(pairing)))
     return files
 

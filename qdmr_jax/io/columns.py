@@ -15,7 +15,7 @@ _CWQ_FIELDS = ("sparql", "compositionality_type", "machine_question", "webqsp_qu
 _NAMES: dict[str, list[tuple[str, ...]]] = {
     ID: [(name,) for name in _ID_NAMES],
     QUESTION: [(QUESTION, "question")],
-    **{field: [(field,)] for field in (DECOMPOSITION, *_CWQ_FIELDS)},
+    **{field: [(field,)] for field in (DECOMPOSITION, "logical_form", *_CWQ_FIELDS)},
 }
 # These often hold something else, so they count only where a question is needed.
 _LOOSE_QUESTION_NAMES = ("questions", "query", "query_text", "text", "prompt", "utterance")

@@ -40,6 +40,7 @@ class Row:
     compositionality_type: str | None = None
     machine_question: str | None = None
     webqsp_question: str | None = None
+    logical_form: str | None = None
 
 
 def read_rows(path: str | Path, required: Sequence[str], keep_blank: bool = False) -> Iterator[Row]:

@@ -1,5 +1,7 @@
 """LF-EM: exact match between logical forms (Hasson and Berant 2021)."""
 
+from typing import Any
+
 from qdmr_jax.metrics import steps
 from qdmr_jax.metrics.lf.merging import merged
 from qdmr_jax.metrics.lf.reading import NoLogicalFormError, Step, read_step
@@ -8,9 +10,14 @@ from qdmr_jax.metrics.lf.synonyms import word_classes
 
 def logical_form_em(prediction: steps.TextOrParse, gold: steps.TextOrParse, question: str) -> float:
     """1.0 if both decompositions have a logical form and it is the same one, else 0.0."""
-    prediction, gold = steps.text_of(prediction), steps.text_of(gold)
-    wanted = logical_form_key(gold, question)
-    return float(wanted is not None and logical_form_key(prediction, question) == wanted)
+    found, wanted = _key_of(prediction, question), _key_of(gold, question)
+    return float(wanted is not None and found == wanted)
+
+
+def _key_of(value: Any, question: str) -> str | None:
+    if steps.writes_no_text(value):
+        return value.logical_form
+    return logical_form_key(steps.text_of(value), question)
 
 
 def logical_form_key(decomposition: str, question: str) -> str | None:

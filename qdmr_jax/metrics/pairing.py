@@ -19,10 +19,12 @@ class Entry(NamedTuple):
     question: str
     decomposition: str
     sparql: str = ""
+    logical_form: str | None = None  # only in a file that has these and no decompositions
 
     @property
     def is_blank(self) -> bool:
-        return not (self.question_id or self.question.strip() or self.decomposition or self.sparql)
+        labels = self.decomposition or self.sparql or self.logical_form
+        return not (self.question_id or self.question.strip() or labels)
 
 
 class Pairing(NamedTuple):

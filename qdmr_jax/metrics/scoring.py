@@ -19,6 +19,7 @@ from qdmr_jax.metrics.pairing import Entry
 
 METRICS = ("exact_match", "normalized_exact_match", "logical_form_em", "sari", "ged")
 NEED_QUESTION = frozenset(["logical_form_em", "sari"])
+LF_EM = "logical_form_em"  # the only one that needs no text
 NEED_TAGGER = frozenset(["normalized_exact_match", "ged"])
 
 CHUNK_ROWS = 500
@@ -32,6 +33,9 @@ class Scores:
     names: tuple[str, ...]
     values: np.ndarray
     ged_is_exact: list[bool]
+
+    def columns(self, names: Sequence[str]) -> np.ndarray:
+        return self.values[:, [self.names.index(name) for name in names]]
 
 
 def score_rows(gold: Sequence[Entry], predictions: Sequence[str], names: Sequence[str]) -> Scores:
@@ -48,6 +52,17 @@ def score_rows(gold: Sequence[Entry], predictions: Sequence[str], names: Sequenc
         parts = list(map(score, chunks))
     ged_is_exact = [is_exact for part in parts for is_exact in part.ged_is_exact]
     return Scores(tuple(names), np.concatenate([part.values for part in parts]), ged_is_exact)
+
+
+def score_logical_forms(gold: Sequence[Entry], forms: Sequence[str | None]) -> Scores:
+    """For a model that writes no text."""
+    from qdmr_jax.metrics.lf_em import logical_form_key  # loads word tables
+
+    verdicts = [
+        [form is not None and form == logical_form_key(row.decomposition, row.question)]
+        for form, row in zip(forms, gold, strict=True)
+    ]
+    return Scores((LF_EM,), np.array(verdicts, float), [])
 
 
 @contextlib.contextmanager

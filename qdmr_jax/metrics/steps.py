@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Protocol
 
+from qdmr_jax.errors import InputError
+
 # Several times BREAK's longest decomposition. They bound the time that one row can take.
 MAX_STEPS = 100
 MAX_CHARACTERS = 5000
@@ -30,7 +32,17 @@ def text_of(value: TextOrParse) -> str:
         return value
     if not hasattr(value, "decomposition"):
         raise TypeError(f"a metric takes text or a Decomposition, not {type(value).__name__}")
+    if writes_no_text(value):
+        raise InputError("this parse has a logical form and no text; score it by logical_form_em")
     return value.decomposition or "return"
+
+
+def writes_no_text(value: object) -> bool:
+    """Whether this is the result of a model that gives only a logical form."""
+    return hasattr(value, "logical_form") and getattr(value, "decomposition", "") in (
+        None,
+        "return",
+    )
 
 
 @functools.lru_cache(maxsize=1 << 12)

@@ -12,6 +12,7 @@ BUILT_IN = {
     "transition": "qdmr_jax.models.transition.family:TransitionModel",
     "small_transition": "qdmr_jax.models.small_transition.family:SmallModel",
     "seq2seq": "qdmr_jax.models.bart_seq2seq.family:BaselineModel",
+    "biaffine": "qdmr_jax.models.biaffine.family:BiaffineModel",
     "hsp": "qdmr_jax.models.hsp.family:HspModel",
     "lstm_seq2seq": "qdmr_jax.models.lstm_seq2seq.family:Seq2SeqModel",
     "seq2tree": "qdmr_jax.models.seq2tree.family:Seq2TreeModel",

@@ -8,7 +8,8 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from qdmr_jax.metrics.pairing import Entry
-from qdmr_jax.metrics.scoring import METRICS, score_rows
+from qdmr_jax.metrics.scoring import LF_EM, METRICS, score_logical_forms, score_rows
+from qdmr_jax.metrics.steps import writes_no_text
 from qdmr_jax.tasks.qdmr.example import Example
 from qdmr_jax.tasks.report_split import ReportSplit
 
@@ -18,7 +19,12 @@ class QdmrReportSplit(ReportSplit):
         if not rows:
             return []
         gold = [Entry(0, row.question_id, row.question, str(row.graph)) for row in rows]
-        scores = score_rows(gold, list(map(str, results)), METRICS).values
+        if writes_no_text(results[0]):
+            forms = [result.logical_form for result in results]
+            is_scored = np.array(METRICS) == LF_EM
+            scores = np.where(is_scored, score_logical_forms(gold, forms).values, np.nan)
+        else:
+            scores = score_rows(gold, list(map(str, results)), METRICS).values
         return [[1.0, *row] for row in scores.tolist()]
 
     def figures(self, sums: np.ndarray) -> dict[str, float]:

@@ -52,11 +52,12 @@ def means_with_intervals(scores: Scores) -> dict[str, Any]:
 
 
 def comparison(scores: Scores, baseline: Scores) -> dict[str, dict[str, Any]]:
-    """For each metric, the predictions' mean less the baseline's, with a paired test."""
-    differences = scores.values - baseline.values
+    """For each metric of both, the predictions' mean less the baseline's, with a paired test."""
+    names = [name for name in scores.names if name in baseline.names]
+    differences = scores.columns(names) - baseline.columns(names)
     intervals = uncertainty.bootstrap_intervals(differences)
     p_values = uncertainty.paired_p_values(differences)
-    return uncertainty.paired_test(scores.names, differences.mean(axis=0), intervals, p_values)
+    return uncertainty.paired_test(names, differences.mean(axis=0), intervals, p_values)
 
 
 def _means(names: Sequence[str], values: np.ndarray) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from ml_collections import ConfigDict
 
 from qdmr_jax import metrics
 from qdmr_jax.errors import InputError
+from qdmr_jax.metrics.steps import writes_no_text
 from qdmr_jax.options import POSITIVE, Option, Options, between, one_of
 from qdmr_jax.tasks.base import Task
 from qdmr_jax.tasks.qdmr.calibration import MIN_ROWS, Calibration
@@ -27,7 +28,8 @@ logger = logging.getLogger(__name__)
 TINY_DATA = Path(__file__).parent / "tiny"
 
 _PAPER_ROWS = 44_321
-_METRICS = ("exact_match", "logical_form_em")
+_SHOWN = {"exact_match": "EM", "logical_form_em": "LF-EM"}
+_METRICS = tuple(_SHOWN)
 _REPEATED_GROUPS = "academic atis clevr comqa cwq drop geo hotpot nlvr2 spider prerelease"
 
 
@@ -103,9 +105,10 @@ class QdmrTask(Task):
 
     def judge(self, result: Any, example: Example) -> list[float]:
         """The metrics, whether it omits a word, and its log-probability: -inf if it was refused."""
+        gold = str(example.graph)
         return [
-            float(metrics.exact_match(str(result), str(example.graph))),
-            float(metrics.logical_form_em(str(result), str(example.graph), example.question)),
+            math.nan if writes_no_text(result) else metrics.exact_match(result, gold),
+            metrics.logical_form_em(result, gold, example.question),
             float(bool(result.omitted)),
             -math.inf if result.log_prob is None else result.log_prob,
         ]
@@ -116,11 +119,11 @@ class QdmrTask(Task):
 
         def means(rows: np.ndarray) -> dict[str, float]:
             values = np.average(verdicts[rows], axis=0, weights=weights[rows]).tolist()
-            return dict(zip(_METRICS, values, strict=True))
+            return {n: v for n, v in zip(_METRICS, values, strict=True) if not math.isnan(v)}
 
         scores = means(lengths > 0)
-        percentages = (100 * score for score in scores.values())
-        logger.info("%s: EM %.1f, LF-EM %.1f%s", self._split, *percentages, self._caveat)
+        shown = ", ".join(f"{_SHOWN[name]} {100 * score:.1f}" for name, score in scores.items())
+        logger.info("%s: %s%s", self._split, shown, self._caveat)
         by_steps = {
             str(length): {**means(lengths == length), "rows": int(rows)}
             for length, rows in zip(*np.unique(lengths, return_counts=True), strict=True)

@@ -1,6 +1,7 @@
 """The token graph: a question's tokens, 21 more, and tagged edges between them."""
 
 import collections
+import functools
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -29,6 +30,7 @@ class Tag(NamedTuple):
     properties: tuple[str, ...]
 
     @classmethod
+    @functools.cache
     def read(cls, tag: str) -> "Tag":
         if not (parts := _TAG.fullmatch(tag)):
             raise ValueError(f"{tag!r} is no edge's tag")

@@ -68,25 +68,18 @@ class Matching(NamedTuple):
         x = {match[:3]: program.variable(self._own_cost(match)) for match in matches}
         for candidates in self.candidates:
             program.require([x[match[:3]] for match in candidates], least=1, most=1)
-
-        def both(first: int, second: int, reward: int) -> int:
-            variable = program.variable(reward)
-            program.require([variable], [first], most=0)
-            program.require([variable], [second], most=0)
-            return variable
-
         words = collections.defaultdict(list)
         for (step, word, token), run in x.items():
             words[step, token].append(run)
             length = 1
             while (follower := (step, word + length, token + length)) in x:
-                run, length = both(run, x[follower], _RUN), length + 1
+                run, length = program.only_with_both(run, x[follower], _RUN), length + 1
         uses = {key: program.any_of(variables) for key, variables in words.items()}
         for (step, token), use in uses.items():
             for target in (target for source, target in self.references if source == step):
                 for neighbour in ((target, token - 1), (target, token + 1)):
                     if neighbour in uses:
-                        both(use, uses[neighbour], _NEIGHBOURS)
+                        program.only_with_both(use, uses[neighbour], _NEIGHBOURS)
         for token in sorted({token for _, token in uses}):
             users = [use for (_, used), use in uses.items() if used == token]
             program.require([program.variable(_USE, most=self.steps - 1)], users, most=0)

@@ -45,6 +45,13 @@ class Program:
         self.require([indicator], variables, most=0)
         return indicator
 
+    def only_with_both(self, first: int, second: int, cost: float = 0) -> int:
+        """A binary variable that may be 1 only if both of these are."""
+        variable = self.variable(cost)
+        self.require([variable], [first], most=0)
+        self.require([variable], [second], most=0)
+        return variable
+
     def solve(self) -> np.ndarray | None:
         """Each variable's value: the best found in `SECONDS`, or None if none was found."""
         from scipy import optimize, sparse  # slow to import, and seldom needed

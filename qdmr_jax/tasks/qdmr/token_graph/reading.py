@@ -16,7 +16,7 @@ _WORDLESS = ("aggregate", "superlative", "comparison", "union")
 
 def logical_form(graph: TokenGraph, question: str) -> str | None:
     """None if a node's edges name several operators, or if its nodes have no logical form."""
-    if not graph.edges:  # One step of one token has no edge to mark it.
+    if not graph.edges:  # The whole question is then the best guess.
         return key_of_nodes({1: _step(question, [])}, question)
     node_of = _nodes(graph)
     own = {node: {i for i in node_of if node_of[i] == node} for node in sorted(node_of.values())}
