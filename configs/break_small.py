@@ -53,7 +53,18 @@ VARIANTS: dict[str, dict[str, Any]] = {
     | {"data.other_level": 0.0, "model.decoder_layers": 1, "eval.split": "dev"},
     "finetune": _FINETUNE,
     "finetune_high": _FINETUNE | {"data.level": "high", "train.start_from": "small_high"},
+    # The model in the package. docs/results.md names its extra files.
     "first_stage": {**_STAGE, "train.max_steps": 2000, "eval.every": 2000},
+    "shipped": {
+        **_STAGE,
+        "train.start_from": "break_small:first_stage",
+        "data.other_made": 0.4,
+        "data.repeats.clevr": 1.5,
+        "data.repeats.nlvr2": 2.0,
+        "train.warmup_fraction": 0.02,
+        "train.max_steps": 4500,
+        "eval.every": 4500,
+    },
 }
 
 
