@@ -7,24 +7,23 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
-from qdmr_jax.batching.packing import Packed
 from qdmr_jax.layers import backend
 from qdmr_jax.layers.params import Params
 
 
 def over_used_rows(
-    function: Callable[[Params, Packed], Any], params: Params, packed: Packed, used: Int[Array, ""]
+    function: Callable[[Params, Any], Any], params: Params, packed: Any, used: Int[Array, ""]
 ) -> Any:
     """`function(params, packed)`, whose arrays have the rows' tokens end to end.
 
-    Only the first `used` rows' results may be read.
+    `packed` may be several `Packed` of one shape. Only the first `used` rows' results may be read.
     """
     if backend.current().is_plain:
         return function(params, packed)
-    rows, width = packed.ids.shape
+    rows, width = jax.tree.leaves(packed)[0].shape
     of_row = jax.jit(function)  # so that it is traced once, not again for its shape
 
-    def row_at(index: Array) -> Packed:
+    def row_at(index: Array) -> Any:
         return jax.tree.map(lambda part: part[index][None], packed)
 
     def add_row(index: Array, results: Any) -> Any:

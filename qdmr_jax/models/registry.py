@@ -13,6 +13,8 @@ BUILT_IN = {
     "small_transition": "qdmr_jax.models.small_transition.family:SmallModel",
     "seq2seq": "qdmr_jax.models.bart_seq2seq.family:BaselineModel",
     "biaffine": "qdmr_jax.models.biaffine.family:BiaffineModel",
+    "copynet": "qdmr_jax.models.copynet.family:CopyNetModel",
+    "latent_rat": "qdmr_jax.models.latent_rat.family:LatentRatModel",
     "hsp": "qdmr_jax.models.hsp.family:HspModel",
     "lstm_seq2seq": "qdmr_jax.models.lstm_seq2seq.family:Seq2SeqModel",
     "seq2tree": "qdmr_jax.models.seq2tree.family:Seq2TreeModel",

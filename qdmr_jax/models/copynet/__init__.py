@@ -1,0 +1,1 @@
+"""CopyNet over BERT (Gu et al., 2016; Hasson and Berant, 2021)."""
