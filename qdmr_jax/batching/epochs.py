@@ -110,12 +110,15 @@ class PaddedBatches(Batches):
 class PackedBatches(Batches):
     """Several examples a row, end to end. Nearly all batches have one shape."""
 
+    # Where one kind of sequence has a few very long ones, they leave the rest of their row empty.
+    SPARE_ROWS = 0  # fewer, wider rows then hold less padding
+
     def __init__(self, sizes: np.ndarray, plan: Plan) -> None:
         super().__init__(sizes, plan)
         self._sample = np.array([self._chosen(step) for step in range(_SAMPLED_STEPS)])
         # Attention costs more the wider a row is, so use as many as the longest example allows.
         most_rows = (sizes[self._sample].sum(axis=1).max(axis=0) // sizes.max(axis=0)).min()
-        self._rows = max(1, int(most_rows) // plan.row_multiple) * plan.row_multiple
+        self._rows = max(1, (int(most_rows) - self.SPARE_ROWS) // plan.row_multiple) * plan.row_multiple
         # The smallest shape that holds the first batches. A later one may need more rows.
         self._widths = np.array([round_up(width, 4) for width in self._least_widths(sizes)])
         for chosen in self._sample:

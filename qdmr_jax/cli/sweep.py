@@ -20,9 +20,15 @@ logger = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
     parser.add_argument(
-        "--variants", default="default", metavar="A,B+C", help="`default` is the config as it is"
+        "--variants",
+        default="default",
+        metavar="A,B+C",
+        help="`default` is the config as it is; OTHER:A is a variant of another config",
     )
     parser.add_argument("--seeds", metavar="0,1,2", help="default: the config's seed")
+    parser.add_argument(
+        "--repeat", metavar="A,B", help="the variants that get every seed; the rest get the first"
+    )
     parser.add_argument(
         "--grid", action="append", default=[], metavar="KEY=V1,V2", help="repeat for more keys"
     )
@@ -84,6 +90,7 @@ def run(args: argparse.Namespace) -> int:
     if args.slurm and args.cluster != "slurm":
         raise InputError("--slurm has no effect on a local sweep; add --cluster=slurm")
     variants, grid = _listed(args.variants, "--variants"), _grid(args)
+    repeated = None if args.repeat is None else _listed(args.repeat, "--repeat")
     overrides = config_overrides(args.unknown_flags)
     folder = (args.workdir or Path(f"{default_workdir(args.config)}-sweep")).expanduser()
     refuse_url(folder)
@@ -91,7 +98,7 @@ def run(args: argparse.Namespace) -> int:
     from qdmr_jax.training.sweep import plan_sweep  # loads JAX, which --help should not
     from qdmr_jax.training.workdir import is_in_use
 
-    runs = plan_sweep(args.config, variants, grid, overrides, folder)
+    runs = plan_sweep(args.config, variants, grid, overrides, folder, repeated)
     unfinished = [planned for planned in runs if not planned.is_finished()]
     idle = [planned for planned in unfinished if not is_in_use(planned.workdir)]
     finished, running = len(runs) - len(unfinished), len(unfinished) - len(idle)

@@ -17,6 +17,11 @@ def check_folder(data_dir: Path) -> None:
         raise InputError(f"{data_dir} is not a folder; set --config.data.dir to the data's folder")
 
 
+def file_names(listed: str | None) -> list[str]:
+    """The distinct names between the commas."""
+    return list(dict.fromkeys(filter(None, map(str.strip, (listed or "").split(",")))))
+
+
 def find_splits(
     folder: Path, prefix: str = "", usual_suffix: str = ".csv", needs_dev: bool = True
 ) -> dict[str, Path]:

@@ -25,10 +25,16 @@ class NextWord(NamedTuple):
     offered: Int[Array, "rows source"]  # each source word's place in the extended vocabulary
 
     def log_probs(self) -> Float[Array, "rows length extended"]:
-        generated = self.generate[..., None] * jnp.exp(self.vocabulary)
-        extended = jnp.pad(generated, ((0, 0), (0, 0), (0, self.offered.shape[1])))
-        add_copies = jax.vmap(lambda row, at, copy: row.at[:, at].add(copy))
-        return jnp.log(add_copies(extended, self.offered, self.copy))
+        """Only the offered words leave the logarithm, since the rest gain nothing by copying."""
+        at = self.offered[:, None]
+        known = jnp.take_along_axis(self.vocabulary, at, -1, fill_value=-jnp.inf)
+        is_same = at == self.offered[..., None]
+        copied = jnp.matmul(self.copy, is_same.astype(self.copy.dtype), precision="highest")
+        offered = jnp.log(self.generate[..., None] * jnp.exp(known) + copied)
+        generated = jnp.log(self.generate)[..., None] + self.vocabulary
+        extended = jnp.concatenate([generated, jnp.full_like(self.copy, -jnp.inf)], axis=-1)
+        replace = jax.vmap(lambda row, at, values: row.at[:, at].set(values))
+        return replace(extended, self.offered, offered)
 
     def log_prob(self, target: Int[Array, "rows length"]) -> Float[Array, "rows length"]:
         """The target's entry of `log_probs`, without forming the rest."""

@@ -1,7 +1,7 @@
 """What training needs of a data set, whichever model learns from it."""
 
 import abc
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -24,6 +24,7 @@ class Task(abc.ABC):
     real_rows: int  # of the epoch's, those that came from the data
     validation: Sequence[Any]
     report_split: ReportSplit  # what a finished run decodes
+    report_files: Mapping[str, ReportSplit]  # and then these, if it has the key `report.files`
     held_out: Sequence[Any] = ()  # rows of a user's only file that were kept back to validate
     fingerprint: str  # of the data's files, and of whatever else decided the rows
     selection_metric: str  # the score that picks the best checkpoint; higher is better

@@ -63,6 +63,13 @@ def _file_config(name: str, variants: str, edition: int) -> ConfigDict:
     return config
 
 
+def config_keys(spec: str) -> set[str]:
+    """The keys that a flag can set."""
+    name, _, variants = spec.partition(":")
+    values = flatten(_file_config(name, variants, EDITION).to_dict())
+    return {*values, *options_of(values["task"])}
+
+
 def _read_flag(key: str, text: str, values: Mapping[str, Any], option: Option | None) -> Any:
     if option is None and key not in values:
         known = {*values, *options_of(values["task"])}

@@ -47,12 +47,18 @@ def decode_report_split(
 
     Every process of the run must make the call.
     """
-    flat = flatten(config.to_dict())
-    request = decoded.request_of(flat, progress)
-    if request is None or not on_lead(decoded.is_owed, workdir, flat, progress):
-        return
-    split = experiment.task.report_split
-    if not (rows := split.rows[: request["max_examples"]]):
+    task = experiment.task
+    for request in decoded.requests_of(flatten(config.to_dict()), progress):
+        split = task.report_files[request["file"]] if "file" in request else task.report_split
+        if not on_lead(decoded.is_answered, workdir, request):
+            _decode(experiment, split, request, workdir)
+
+
+def _decode(
+    experiment: Experiment, split: ReportSplit, request: decoded.Request, workdir: Path
+) -> None:
+    # A file may have no row that this model can be scored on. Its record then says so.
+    if not (rows := split.rows[: request["max_examples"]]) and "file" not in request:
         return
     with contextlib.ExitStack() as held:
         on_lead(lock_workdir, workdir, held)
@@ -74,7 +80,7 @@ def decode_report_split(
             done += share_out(parse, rows[len(done) :][: _ROWS_A_ROUND * jax.process_count()])
             on_lead(decoded.write_unfinished, workdir, request, done)
         bar.close()
-        on_lead(_record, workdir, experiment.task, request, step, done)
+        on_lead(_record, workdir, experiment.task, split, request, step, done)
         if stop_signal := signals.received():  # or a sweep would go on to its next run
             raise Stopped(stop_signal)
 
@@ -105,10 +111,15 @@ def _parse(
 
 
 def _record(
-    workdir: Path, task: Task, request: decoded.Request, step: int, done: Sequence[Parsed]
+    workdir: Path,
+    task: Task,
+    split: ReportSplit,
+    request: decoded.Request,
+    step: int,
+    done: Sequence[Parsed],
 ) -> None:
-    split, tallies = task.report_split, np.array([tally for _, tally in done])
-    contributions = split.contributions(tallies)
+    tallies = np.array([tally for _, tally in done])
+    contributions = split.contributions(tallies) if done else {}
     validated = {(row.question_id, row.question) for row in task.validation}
     rows = split.rows[: len(done)]
     record = decoded.Decoded(
@@ -129,7 +140,7 @@ def _record(
         table.append(cells | {n: None if math.isnan(own[n]) else own[n] for n in record.scores})
     decoded.write_decoded(workdir, record, table)
     shown = ", ".join(f"{name} {100 * score:.1f}" for name, score in record.scores.items())
-    logger.info("%s, %s search: %s%s", split.name, request["search"], shown, split.caveat)
+    logger.info("%s, %s search: %s%s", split.name, request["search"], shown or "n/a", split.caveat)
 
 
 def _rounded(value: float) -> float:

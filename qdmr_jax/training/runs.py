@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.storage.decoded import Decoded, read_decoded, request_of
+from qdmr_jax.storage.decoded import Decoded, read_decoded, requests_of
 from qdmr_jax.storage.progress import newest_progress
 from qdmr_jax.training.config_loading import INCIDENTAL_KEYS
 from qdmr_jax.training.metrics_log import read_metrics
@@ -20,6 +20,7 @@ from qdmr_jax.training.workdir import stored_config, stored_fingerprint
 logger = logging.getLogger(__name__)
 
 _SEED_IN_NAME = re.compile(r"(^|[-_,. ])seed[-_=]?\d+")
+_NO_SETTINGS = {"seed", "report.files"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +32,8 @@ class RunResult:
     best: dict[str, Any]  # the best checkpoint's line of metrics; empty if none was validated
     is_finished: bool  # with its training
     decoded: Decoded | None  # its scores on the report split
-    is_decoding: bool  # it has yet to give those
+    on_files: dict[str, Decoded]  # and on each of `report.files`
+    is_decoding: bool  # it has yet to give some of those
 
 
 Groups = dict[str, list[RunResult]]
@@ -43,14 +45,24 @@ def _read_run(workdir: Path, config: dict[str, Any]) -> RunResult:
     if progress and progress.best_step:
         line = next((line for line in metrics if line["step"] == progress.best_step), {})
         best = line | progress.best_scores
-    settings = {key: config[key] for key in config.keys() - INCIDENTAL_KEYS - {"seed"}}
+    settings = {key: config[key] for key in config.keys() - INCIDENTAL_KEYS - _NO_SETTINGS}
     settings["data"] = stored_fingerprint(workdir)
     is_finished = progress is not None and progress.is_over(config)
-    request = request_of(config, progress) if progress and is_finished else None
-    decoded = read_decoded(workdir, request) if request else None
-    is_decoding = bool(request and not decoded)
-    seed = config["seed"]
-    return RunResult(workdir, seed, settings, metrics, best, is_finished, decoded, is_decoding)
+    requests = requests_of(config, progress) if progress and is_finished else []
+    answers = [read_decoded(workdir, request) for request in requests]
+    decoded, *further = answers or [None]
+    on_files = {answer.split: answer for answer in further if answer and answer.rows}
+    return RunResult(
+        workdir,
+        config["seed"],
+        settings,
+        metrics,
+        best,
+        is_finished,
+        decoded,
+        on_files,
+        is_decoding=not all(answers),
+    )
 
 
 def read_runs(folders: Sequence[Path]) -> list[RunResult]:

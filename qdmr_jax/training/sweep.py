@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import math
 import urllib.parse
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from ml_collections import ConfigDict
@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 from qdmr_jax.errors import InputError
 from qdmr_jax.storage.decoded import is_owed
 from qdmr_jax.storage.progress import newest_progress
-from qdmr_jax.training.config_loading import flatten, load_config
+from qdmr_jax.training.config_loading import config_keys, flatten, load_config
 from qdmr_jax.training.workdir import check_workdir, stored_edition
 
 NO_VARIANT = "default"
@@ -45,29 +45,54 @@ def plan_sweep(
     grid: Mapping[str, Sequence[str]],
     overrides: Mapping[str, str],
     folder: Path,
+    repeated: Collection[str] | None = None,
 ) -> list[PlannedRun]:
-    """Checks every run's config and workdir, so that a mistake is found before any run starts."""
+    """Checks every run's config and workdir, so that a mistake is found before any run starts.
+
+    Variants that are not `repeated` get only the first seed.
+    """
     if twice := grid.keys() & overrides.keys():
         raise InputError(f"{min(twice)} is both swept and fixed; give it once")
     if (count := len(variants) * math.prod(map(len, grid.values()))) > _MAX_RUNS:
         raise InputError(f"the sweep has {count:,} runs and the limit is {_MAX_RUNS:,}; split it")
-    name, _, common = config_spec.partition(":")
+    if repeated and "seed" not in grid:
+        raise InputError("--repeat has no effect with one seed; add --seeds")
+    if strays := set(repeated or ()) - set(variants):
+        raise InputError(f"--repeat names {min(strays)}; add it to --variants, or leave it out")
+    systems = {variant: _system(config_spec, variant) for variant in variants}
+    own_keys = {spec: config_keys(spec) for _, spec in systems.values()}
     keys = sorted(grid, key=lambda key: (key == "seed", key))
     runs: dict[Path, PlannedRun] = {}
     for variant, *values in itertools.product(variants, *(grid[key] for key in keys)):
-        chosen = "+".join(filter(None, [common, "" if variant == NO_VARIANT else variant]))
-        spec = f"{name}:{chosen}" if chosen else name
-        settings = {**overrides, **dict(zip(keys, values, strict=True))}
+        if repeated and variant not in repeated and values[-1] != grid["seed"][0]:
+            continue
+        label, spec = systems[variant]
+        # A fixed value goes to the configs that have its key. One that none has is a mistake.
+        foreign = set().union(*own_keys.values()) - own_keys[spec]
+        settings = {key: value for key, value in overrides.items() if key not in foreign}
+        settings |= dict(zip(keys, values, strict=True))
         config = load_config(spec, settings)
         # Named by the values as read, so that 1e-3 and 0.001 are one run.
         flat = flatten(config.to_dict())
         named = {key: flat[key] for key in (*keys, "seed")}
-        workdir = folder / _folder_name(variant, named)
+        workdir = folder / _folder_name(label, named)
         if (edition := stored_edition(workdir)) != config.edition:
             config = load_config(spec, settings, edition)
         check_workdir(workdir, config)
+        if workdir in runs and runs[workdir].config_spec != spec:
+            raise InputError(f"two configs would share {workdir}; rename one of their files")
         runs[workdir] = PlannedRun(spec, settings, config, workdir)
     return list(runs.values())
+
+
+def _system(config_spec: str, entry: str) -> tuple[str, str]:
+    """The name and the config of an entry of --variants. --config's own variants come first."""
+    name, _, common = config_spec.partition(":")
+    other, _, variant = entry.rpartition(":")
+    own = "" if variant == NO_VARIANT else variant
+    chosen = "+".join(filter(None, [common, own]))
+    label = "-".join(filter(None, [Path(other).stem, own])) or NO_VARIANT
+    return label, ":".join(filter(None, [other or name, chosen]))
 
 
 def _folder_name(variant: str, values: Mapping[str, object]) -> str:

@@ -31,7 +31,7 @@ _MAY_CHANGE = INCIDENTAL_KEYS | {
     "train.epochs",
     "train.max_steps",
     "eval.patience",
-    *("report.split", "report.search", "report.max_examples"),
+    *("report.split", "report.search", "report.max_examples", "report.files"),
 }
 
 

@@ -64,8 +64,10 @@ def finish(monkeypatch):
 
     def run(workdir, settings=None, last_step=12, **model):
         task = SimpleNamespace(report_split=QdmrReportSplit("dev", ROWS), validation=ROWS[:2])
+        parts = {"a.csv": ROWS[:2], "b.csv": ROWS[3:], "none.csv": []}
+        task.report_files = {name: QdmrReportSplit(name, rows) for name, rows in parts.items()}
         fake = SimpleNamespace(task=task, model=Echo(**model))
-        config = load_config("break", settings)
+        config = load_config("cwq_hsp" if "report.files" in (settings or {}) else "break", settings)
         final_decode.decode_report_split(fake, config, workdir, Progress(step=last_step))
         return fake.model.asked
 
@@ -100,6 +102,20 @@ def test_an_interrupted_decode_goes_on_where_it_stopped(finish, tmp_path):
     assert is_owed(stopped, flatten(load_config("break").to_dict()), Progress(step=12))
     assert [question for question, _ in finish(stopped)] == ["yaks", "hens"]
     assert contents(stopped) == contents(calm)
+
+
+def test_each_further_file_is_decoded_once(finish, tmp_path):
+    def asked(files):
+        return [question for question, _ in finish(tmp_path, {"report.files": files})]
+
+    finish(tmp_path)
+    wanted = flatten(load_config("cwq_hsp", {"report.files": "b.csv,none.csv"}).to_dict())
+    assert asked("a.csv") == ["goats", "=hens"]
+    assert is_owed(tmp_path, wanted, Progress(step=12))
+    assert asked("a.csv, b.csv,none.csv") == ["yaks", "hens"]
+    assert not is_owed(tmp_path, wanted, Progress(step=12))
+    kept = json.loads((tmp_path / "decoded" / "files" / "a.csv" / "scores.json").read_text())
+    assert (kept["scores"]["exact_match"], scores(tmp_path)["rows"]) == (0.5, 5)
 
 
 def test_a_signal_during_the_last_step_stops_the_run_before_it_decodes(tmp_path):

@@ -8,6 +8,7 @@ from training.toy import contents, losses, put_behind_the_commands
 
 from qdmr_jax.cli.main import main
 from qdmr_jax.cli.slurm import TrainingJob
+from qdmr_jax.training.sweep import plan_sweep
 from qdmr_jax.training.workdir import stored_config
 
 
@@ -37,6 +38,23 @@ def test_a_sweep_is_variants_times_grid_times_seeds(tmp_path, use_toy):
         for seed in (0, 1)
     ]
     assert len(losses(tmp_path / "literal+no_pointer,train.learning_rate=0.01,seed=1")) == 3
+
+
+def test_a_sweep_can_span_configs_and_repeat_only_some_of_them(tmp_path):
+    variants = ["default", "no_sr", "break:default", "break:literal"]
+    fixed = {"data.glove": "words.txt", "train.batch_size": "4"}
+    runs = plan_sweep("cwq_hsp", variants, {"seed": ["3", "4"]}, fixed, tmp_path, ["no_sr"])
+    assert {run.workdir.name: run.config_spec for run in runs} == {
+        "default,seed=3": "cwq_hsp",
+        "no_sr,seed=3": "cwq_hsp:no_sr",
+        "no_sr,seed=4": "cwq_hsp:no_sr",
+        "break,seed=3": "break",
+        "break-literal,seed=3": "break:literal",
+    }
+    assert {run.config.train.batch_size for run in runs} == {4}
+    assert [run.config.data.get("glove") for run in runs] == ["words.txt"] * 3 + [None] * 2
+    (run,) = plan_sweep("break:tiny", ["cwq_hsp:no_dr"], {}, {}, tmp_path)
+    assert run.config_spec == "cwq_hsp:tiny+no_dr"
 
 
 def test_running_it_again_does_only_what_is_unfinished(tmp_path, use_toy, capsys):
@@ -70,6 +88,9 @@ def test_a_failed_run_does_not_hold_up_the_rest(tmp_path, use_toy, capsys):
         ("--grid=model.dropout=0.1,2", "model.dropout is 2.0"),
         ("--grid=model.dropout", "write --grid=KEY=V1,V2"),
         ("--grid=train.max_steps=1,2", "both swept and fixed"),
+        ("--variants=default,absent:default", "there is no config 'absent'"),
+        ("--config.data.glove=words.txt", "has no key data.glove"),
+        ("--repeat=default", "add --seeds"),
         ("--slurm=time=5", "add --cluster=slurm"),
     ],
 )

@@ -136,6 +136,33 @@ def test_latex_has_each_table_and_true_minus_signs(sweep, report):
     assert r"ablated & LF{-}EM & seeds and rows & $-$30.0 & $-$39." in text
 
 
+def test_further_files_stand_beside_dev_in_a_table_for_each_kind_of_run(report, tmp_path):
+    def make(name, metrics, *counts):
+        settings = {"variant": name.split(",")[0], "report.files": "test.json,other.json"}
+        make_run(tmp_path / name, right=1, settings=settings)
+        first = json.loads((tmp_path / name / "decoded" / "scores.json").read_text())["request"]
+        for split, right in zip(("dev", "test.json", "other.json"), counts, strict=False):
+            request = first if split == "dev" else first | {"file": split}
+            rows = dict.fromkeys(metrics, [1.0] * right + [0.0] * (100 - right))
+            scores = dict.fromkeys(metrics, right / 100)
+            record = Decoded(request, 12, split, 100, split, 0, "", {}, scores, rows)
+            write_decoded(tmp_path / name, record, [])
+
+    make("default,seed=0", ["logical_form_accuracy", "bleu_4"], 50, 40, 20)
+    make("default,seed=1", ["logical_form_accuracy", "bleu_4"], 50, 42)
+    make("plain", ["logical_form_accuracy"], 45, 31, 25)
+    make("splitter", ["bleu_4", "rouge_l"], 70, 60)
+    lines, _ = report(tmp_path)
+    assert lines[:3] == ["## LF accuracy", "", "| Run | Seeds | dev | test.json | other.json |"]
+    assert lines[4:6] == [
+        "| default | 2 | 50.0 ± 0.0 | 41.0 ± 1.4 | 20.0 (1 of 2) |",
+        "| plain | 1 | 45.0 | 31.0 | 25.0 |",
+    ]
+    assert "| splitter | 1 | 70.0 / 70.0 | 60.0 / 60.0 |" in lines
+    on_test = lines[lines.index("## Differences from default on test.json") :]
+    assert cells(on_test[:5], "| plain | LF accuracy")[3] == "-10.0"
+
+
 def test_what_a_test_cannot_show_is_said(report, tmp_path):
     make_run(tmp_path / "a", right=50, settings={"variant": "a"}, rows_validated=9, caveat="few")
     make_run(tmp_path / "b", right=50, settings={"variant": "b"})

@@ -10,11 +10,12 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from qdmr_jax.errors import InputError
-from qdmr_jax.options import Options
+from qdmr_jax.io.split_files import file_names
+from qdmr_jax.options import Option, Options, Rule
 from qdmr_jax.tasks.base import Task
 from qdmr_jax.tasks.cwq import scores
 from qdmr_jax.tasks.cwq.example import CwqExample
-from qdmr_jax.tasks.cwq.report_split import dev_report_split
+from qdmr_jax.tasks.cwq.report_split import dev_report_split, file_report_split
 from qdmr_jax.tasks.cwq.representations import DR, LF
 from qdmr_jax.tasks.subsets import take_fraction
 
@@ -23,10 +24,14 @@ logger = logging.getLogger(__name__)
 TINY_DATA = Path(__file__).parent / "tiny"
 
 _PAPER_ROWS = 27_734
+_IN_THE_FOLDER = Rule(
+    lambda listed: all(Path(name).name == name for name in file_names(listed)),
+    "names of files in data.dir, with commas between them",
+)
 
 
 class CwqTask(Task):
-    OPTIONS: ClassVar[Options] = {}
+    OPTIONS: ClassVar[Options] = {"report.files": Option(None, _IN_THE_FOLDER, or_none=str)}
 
     def __init__(self, config: ConfigDict, written: Collection[str]) -> None:
         from qdmr_jax.tasks.cwq.dataset import load_cwq  # loads TFDS, which parsing does without
@@ -49,6 +54,10 @@ class CwqTask(Task):
         self.validation = validation[: config.eval.max_examples]
         caveat = "" if self.real_rows == _PAPER_ROWS else " (not comparable with the paper's)"
         self.report_split = dev_report_split(data.dev, written, caveat)
+        self.report_files = {
+            name: file_report_split(Path(config.data.dir, name).expanduser(), written, caveat)
+            for name in file_names(config.report.files)
+        }
 
     def judge(self, result: Any, example: CwqExample) -> list[float]:
         query, sub_questions = result.sparql or "", result.decomposition or ""

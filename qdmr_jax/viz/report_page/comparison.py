@@ -31,10 +31,20 @@ def sections(groups: Groups, control: str | None) -> list[Section]:
     """`control` is None if no run has predictions, and there are only the validation scores."""
     if control is None:
         return [_validation(groups)]
-    decoded = {name: _decoded(runs) for name, runs in groups.items()}
-    others = {name: seeds for name, seeds in decoded.items() if seeds and name != control}
-    differences = [_differences(others, control, decoded[control])] if others else []
-    return [_results(groups, decoded), *differences, _validation(groups)]
+    decoded = {name: _alike(run.decoded for run in runs) for name, runs in groups.items()}
+    files = dict.fromkeys(file for runs in groups.values() for run in runs for file in run.on_files)
+    on_files = {
+        file: {name: _alike(run.on_files.get(file) for run in groups[name]) for name in groups}
+        for file in files
+    }
+    differences = []
+    for file, found in {"": decoded, **on_files}.items():
+        others = {name: seeds for name, seeds in found.items() if seeds and name != control}
+        if others and found[control]:
+            title = f"Differences from {control}" + f" on {file}" * bool(file)
+            differences.append(_differences(printable(title), others, found[control]))
+    overviews = _overviews(decoded, on_files) if files else []
+    return [*overviews, _results(groups, decoded), *differences, _validation(groups)]
 
 
 def scored(runs: Sequence[RunResult]) -> list[RunResult]:
@@ -42,8 +52,8 @@ def scored(runs: Sequence[RunResult]) -> list[RunResult]:
     return [run for run in runs if run.is_finished and run.best]
 
 
-def _decoded(runs: Sequence[RunResult]) -> Seeds:
-    found = [run.decoded for run in runs if run.decoded]
+def _alike(decoded: Iterable[Decoded | None]) -> Seeds:
+    found = list(filter(None, decoded))
     return [seed for seed in found if seed.rows_digest == found[0].rows_digest]
 
 
@@ -106,6 +116,37 @@ def _results(groups: Groups, decoded: Mapping[str, Seeds]) -> Section:
     return Section("Results", table, notes, text_columns=3)
 
 
+def _overviews(
+    decoded: Mapping[str, Seeds], on_files: Mapping[str, Mapping[str, Seeds]]
+) -> list[Section]:
+    """Every split side by side. Runs share a table if they share their first metric."""
+    kinds: dict[str, dict[str, Seeds]] = {}
+    for name, seeds in decoded.items():
+        if seeds and seeds[0].scores:
+            kinds.setdefault(next(iter(seeds[0].scores)), {})[name] = seeds
+    return [_overview(kind, on_files) for kind in kinds.values()]
+
+
+def _overview(runs: Mapping[str, Seeds], on_files: Mapping[str, Mapping[str, Seeds]]) -> Section:
+    firsts = [seeds[0] for seeds in runs.values()]
+    keys = [key for key in firsts[0].scores if all(key in first.scores for first in firsts)]
+    splits = {" or ".join(dict.fromkeys(first.split for first in firsts)): runs, **on_files}
+    shown = {split: found for split, found in splits.items() if any(map(found.get, runs))}
+
+    def cell(seeds: Seeds, wanted: int) -> str:
+        means = " / ".join(_mean_and_spread(key, (seed.scores for seed in seeds)) for key in keys)
+        return f"{means} ({len(seeds)} of {wanted})" if 0 < len(seeds) != wanted else means
+
+    table = [["Run", "Seeds", *map(printable, shown)]]
+    for name, seeds in runs.items():
+        cells = (cell(found[name], len(seeds)) for found in shown.values())
+        table.append([printable(name), str(len(seeds)), *cells])
+    notes = ["Percentages, as the mean over seeds ± the sample standard deviation."]
+    if any(first.caveat for first in firsts):
+        notes.append("The paper had other training rows, so its figures are not comparable.")
+    return Section(" / ".join(map(_label, keys)), table, notes, text_columns=1)
+
+
 def _listed(names: Iterable[str]) -> str:
     return printable("; ".join(names))
 
@@ -122,7 +163,7 @@ def _points(fraction: float) -> str:
     return f"{100 * fraction:+z.1f}"
 
 
-def _differences(others: Mapping[str, Seeds], control_name: str, control: Seeds) -> Section:
+def _differences(title: str, others: Mapping[str, Seeds], control: Seeds) -> Section:
     table = [["Run", "Metric", "Test counts", "Difference", "95% interval", "p"]]
     unpaired = []
     for name, seeds in others.items():
@@ -148,4 +189,4 @@ def _differences(others: Mapping[str, Seeds], control_name: str, control: Seeds)
             f"There is no test for {_listed(unpaired)}. A test needs a metric that the control "
             "has, on the same two or more rows."
         )
-    return Section(f"Differences from {printable(control_name)}", table, notes, text_columns=3)
+    return Section(title, table, notes, text_columns=3)

@@ -127,6 +127,8 @@ def test_variants_choose_the_stages(variants, stages):
         ("model.heads=5", "a multiple of model.heads"),
         ("data.dir=none", "pass its folder as --config.data.dir"),
         ("data.glove=absent.txt", "cannot read absent.txt"),
+        ("report.files=absent.json", "has no file absent.json"),
+        ("report.files=other/test.json", "names of files in data.dir"),
     ],
 )
 def test_a_mistake_is_one_line(data, tmp_path, capsys, flag, cause):
