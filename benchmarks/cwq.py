@@ -2,22 +2,27 @@
 
 python benchmarks/cwq.py nearest TRAIN.json QUESTIONS.json > predictions.jsonl
 python benchmarks/cwq.py well_formed FILE ...
-python benchmarks/cwq.py stages MODEL GOLD.json
+python benchmarks/cwq.py unknown TRAIN.json GOLD.json ...
+python benchmarks/cwq.py stages MODEL GOLD.json [SEARCH]
 """
 
+import collections
 import functools
 import itertools
 import json
 import logging
+import operator
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from qdmr_jax.io.tables import read_rows
 from qdmr_jax.metrics.uncertainty import bootstrap_intervals
+from qdmr_jax.tasks.cwq.literals import literal_words
 from qdmr_jax.tasks.cwq.representations import gold_representations, words
-from qdmr_jax.tasks.cwq.sparql import normalise, restore
+from qdmr_jax.tasks.cwq.sparql import normalise, predicates, restore
 
 
 def nearest(train: str, questions: str) -> None:
@@ -53,39 +58,74 @@ def well_formed(*paths: str) -> None:
         print(f"{path}: {sum(verdicts)} of {len(verdicts)}")
 
 
-def stages(folder: str, gold_file: str) -> None:
-    """How often each stage is exactly right, when the first few are given their gold text."""
-    from qdmr_jax.models.hsp.decoding import Chain
+def unknown(train: str, *paths: str) -> None:
+    """How many of each file's queries need what the training queries do not have."""
+
+    def read(path: str) -> list[tuple[str, str]]:
+        rows = read_rows(path, ["question_text", "sparql"])
+        return [((row.question_text or "").lower(), normalise(row.sparql or "")) for row in rows]
+
+    queries = {query for _, query in read(train)}
+    tokens = {token for query in queries for token in query.split()}
+    for path in paths:
+        counts: collections.Counter[str] = collections.Counter()
+        for question, query in (rows := read(path)):
+            new = set(query.split()) - tokens
+            counts["a new predicate"] += bool(new & set(predicates(query)))
+            counts["a new token of any kind"] += bool(new)
+            counts["one that is no word of the question"] += bool(new - set(words(question)))
+            counts["nor one of its dates"] += bool(new - set(literal_words(question)))
+            counts["a new normal form"] += query not in queries
+        print(f"{path}, {len(rows)} rows:")
+        for what, count in counts.items():
+            print(f"  {what}: {count} ({count / len(rows):.1%})")
+
+
+def stages(folder: str, gold_file: str, search: str = "paper") -> None:
+    """How often each stage is exactly right, when some before it are given their gold text."""
     from qdmr_jax.models.hsp.family import HspModel
     from qdmr_jax.models.loading import load_model
     from qdmr_jax.search.settings import search_settings
 
     model = load_model(Path(folder))
     assert isinstance(model, HspModel)
-    decoder = model.decoder("float32")
+    decoder, names = model.decoder("float32"), model.config.stages
     rows = [(row, gold_representations(row)) for row in read_rows(gold_file, ["sparql"])]
-    labelled = {name for _, labels in rows for name in labels if labels[name]}
-    names = list(itertools.takewhile(labelled.__contains__, model.config.stages))
-    golds = [
-        [words(row.question_text or ""), *(labels[name].split() for name in names)]
-        for row, labels in rows
-        if all(labels[name] for name in names)
-    ]
-    for given in range(len(names)):
-        is_right = np.zeros((len(golds), len(names)))
-        requests = [Chain("", tuple(gold[: given + 1])) for gold in golds]
-        for at, (best,) in enumerate(decoder.complete(requests, search_settings("paper"))):
-            pairs = zip(best.sequences[1:], golds[at][1:], strict=False)
-            is_right[at] = [found == gold for found, gold in pairs]
-        figures = zip(names, is_right.mean(axis=0), bootstrap_intervals(is_right), strict=True)
-        shares = [
-            f"{name} {mean:.1%} ({low:.1%}-{high:.1%})" for name, mean, (low, high) in figures
-        ]
-        print(f"given {', '.join(names[:given]) or 'nothing'}:", *shares[given:])
+    labelled = [at for at, name in enumerate(names) if any(gold[name] for _, gold in rows)]
+    rows = [(row, gold) for row, gold in rows if all(gold[names[at]] for at in labelled)]
+    golds = [[gold[name].split() for name in names] for _, gold in rows]
+
+    # By the stages that were given. Each run starts from the one that lacks its last.
+    chains: dict[tuple[int, ...], list[Any]] = {}
+    earlier = [at for at in labelled if at < len(names) - 1]
+    for given in (some for n in range(3) for some in itertools.combinations(earlier, n)):
+        if given:
+            last = given[-1]
+            requests = [
+                chain._replace(sequences=(*chain.sequences[: last + 1], gold[last]))
+                for chain, gold in zip(chains[given[:-1]], golds, strict=True)
+            ]
+        else:
+            requests = [decoder.request(row.question_text or "") for row, _ in rows]
+        chains[given] = [best for (best,) in decoder.complete(requests, search_settings(search))]
+        is_right = np.array(
+            [
+                list(map(operator.eq, chain.sequences[1:], gold))
+                for chain, gold in zip(chains[given], golds, strict=True)
+            ],
+            float,
+        )
+        print(f"given {', '.join(names[at] for at in given) or 'nothing'}, {len(rows)} rows:")
+        intervals = bootstrap_intervals(is_right)
+        for at in (at for at in labelled if at > max(given, default=-1)):
+            (low, high), wrong = intervals[at], is_right[is_right[:, at] == 0]
+            line = f"  {names[at]} {is_right[:, at].mean():.1%} ({low:.1%}-{high:.1%})"
+            mended = f"; {names[-1]} is right in {wrong[:, -1].sum():.0f} of the other {len(wrong)}"
+            print(line + mended * (at in earlier))
 
 
 if __name__ == "__main__":
     job, *arguments = sys.argv[1:] or [""]
-    if job not in ("nearest", "well_formed", "stages"):
+    if job not in ("nearest", "well_formed", "unknown", "stages"):
         sys.exit(__doc__)
     globals()[job](*arguments)

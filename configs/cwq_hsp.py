@@ -39,6 +39,7 @@ RECIPE = {
     "eval.patience": None,
 }
 _TWO_STAGE_WEIGHT = 0.1
+_MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 _NO_POS, _NO_GLOVE, _NO_COPY = {"model.pos_width": 0}, {"model.glove": False}, {"model.copy": False}
 # For a few thousand rows on a CPU.
@@ -57,6 +58,13 @@ _SMALL = {
     "train.log_every": 50,
     "eval.every": 500,
 }
+# What `small` becomes beside `pretrained`, whose one stage leaves time for more.
+_SMALL_PRETRAINED = {
+    "model.layers": 2,
+    "train.epochs": 36,
+    "train.learning_rate": 3e-3,
+    "eval.every": 1000,
+}
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "switch": {"model.stages": ("sr", "dr", "lf")},
@@ -69,6 +77,9 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no_glove": _NO_GLOVE,
     "no_copy": _NO_COPY,
     "small": _SMALL,
+    # The paper has neither of these two.
+    "noised": {"train.stage_noise": 0.5},
+    "pretrained": {"task": "hsp_pretrained", "model.backbone": _MINILM, "model.stages": ("lf",)},
     # Learns a few bundled, model-labelled rows, with no network.
     "tiny": {
         **_SMALL,
@@ -88,9 +99,15 @@ VARIANTS: dict[str, dict[str, Any]] = {
 
 
 def get_config(variants: str | None = None) -> ConfigDict:
-    config = build_config(RECIPE, VARIANTS, variants)
-    # Stages are removed last, so that the order of the variants does not matter.
-    chosen = chosen_variants(variants)
+    config, chosen = build_config(RECIPE, VARIANTS, variants), chosen_variants(variants)
+    # These changes come last, so that the order of the variants does not matter.
+    if "pretrained" in chosen:
+        with config.model.unlocked():
+            del config.model["glove"]
+        if "tiny" in chosen:
+            config.model.backbone = None
+        elif "small" in chosen:
+            config.update_from_flattened_dict(_SMALL_PRETRAINED)
     config.model.stages = tuple(name for name in config.model.stages if f"no_{name}" not in chosen)
     if len(config.model.stages) == 2:
         config.train.loss_weights.update(dr=_TWO_STAGE_WEIGHT, sr=_TWO_STAGE_WEIGHT)

@@ -118,7 +118,8 @@ class PackedBatches(Batches):
         self._sample = np.array([self._chosen(step) for step in range(_SAMPLED_STEPS)])
         # Attention costs more the wider a row is, so use as many as the longest example allows.
         most_rows = (sizes[self._sample].sum(axis=1).max(axis=0) // sizes.max(axis=0)).min()
-        self._rows = max(1, (int(most_rows) - self.SPARE_ROWS) // plan.row_multiple) * plan.row_multiple
+        rows = int(most_rows) - self.SPARE_ROWS
+        self._rows = max(1, rows // plan.row_multiple) * plan.row_multiple
         # The smallest shape that holds the first batches. A later one may need more rows.
         self._widths = np.array([round_up(width, 4) for width in self._least_widths(sizes)])
         for chosen in self._sample:

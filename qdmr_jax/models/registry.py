@@ -21,6 +21,7 @@ BUILT_IN = {
     "pointer_generator": "qdmr_jax.models.pointer_generator.family:PointerGeneratorModel",
     "coarse2fine": "qdmr_jax.models.coarse2fine.family:Coarse2FineModel",
     "pointer_network": "qdmr_jax.models.pointer_network.family:PointerNetworkModel",
+    "hsp_pretrained": "qdmr_jax.models.hsp.pretrained:PretrainedHspModel",
 }
 ENTRY_POINTS = "qdmr_jax.families"
 

@@ -26,6 +26,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "gru_family.py"
 def specs():
     """A small config of each kind."""
     found = [str(EXAMPLE), "tiny", "tiny:bart", *(f"{name}:tiny" for name in BUILT_IN)]
+    found.append("cwq_hsp:tiny+pretrained")
     return {load_config(spec).task: spec for spec in reversed(found)}
 
 

@@ -20,8 +20,8 @@ from qdmr_jax.layers.params import Params, narrowed, variables
 from qdmr_jax.models.cwq_shared.results import Written, semantic_parse
 from qdmr_jax.models.cwq_shared.vocabulary import BOS, EOS, QUESTION, CwqVocabulary, question_words
 from qdmr_jax.models.decoder import Decoder
-from qdmr_jax.models.hsp.config import HspConfig, copied_sequence
-from qdmr_jax.models.hsp.examples import Source, pack_source
+from qdmr_jax.models.hsp.config import HspConfig
+from qdmr_jax.models.hsp.examples import Source, fill_vectors, pack_source
 from qdmr_jax.models.hsp.network import Hsp
 from qdmr_jax.outputs import SemanticParse
 from qdmr_jax.search.lockstep import BeamRows, Finished, Lockstep, lockstep_search
@@ -40,6 +40,7 @@ class Chain(NamedTuple):
     question: str
     sequences: tuple[list[str], ...]
     log_prob: float = 0.0
+    vectors: Any = None  # of the question's words, if the model has a pretrained encoder
 
 
 def _search_stage(
@@ -86,11 +87,14 @@ class HspDecoder(Decoder):
         """Each stage reads the best that the one before it wrote. The last gives the runners-up."""
         beams = self.beam_width(settings)
         for start in range(0, len(requests), self.batch_size):
-            found = [[request] for request in requests[start : start + self.batch_size]]
+            found = [[one] for one in self._prepared(requests[start : start + self.batch_size])]
             while (done := len(found[0][0].sequences)) <= len(self._config.stages):
                 wanted = settings.top_k if done == len(self._config.stages) else 1
                 found = self._run_stage([chains[0] for chains in found], beams, wanted)
             yield from found
+
+    def _prepared(self, requests: Sequence[Chain]) -> Sequence[Chain]:
+        return requests
 
     def _run_stage(self, chains: Sequence[Chain], beams: int, wanted: int) -> list[list[Chain]]:
         groups = group_by_length(
@@ -104,7 +108,7 @@ class HspDecoder(Decoder):
     def _sources(self, chains: Sequence[Chain], rows: int) -> list[Source]:
         is_usual = all(len(words) < _USUAL_WIDTH for chain in chains for words in chain.sequences)
         sequences = zip(*(chain.sequences for chain in chains), strict=True)
-        return [
+        question, *later = [
             pack_source(
                 [[self._vocabulary.encode(kind, words)] for words in of_each]
                 + [[]] * (rows - len(chains)),
@@ -112,6 +116,9 @@ class HspDecoder(Decoder):
             )
             for kind, of_each in zip((QUESTION, *self._config.stages), sequences, strict=False)
         ]
+        if width := self._config.vector_width:
+            question = fill_vectors(question, [[chain.vectors] for chain in chains], width)
+        return [question, *later]
 
     def _search_batch(
         self, beams: int, wanted: int, params: Params, group: list[list[Chain]]
@@ -119,13 +126,14 @@ class HspDecoder(Decoder):
         (chains,) = group
         sources = self._sources(chains, backend.current().lockstep_questions(beams))
         stages, stage = self._config.stages, len(sources) - 1
-        limit, copied = MAX_TOKENS[stages[stage]], copied_sequence(stages, stage)
+        limit, copied = MAX_TOKENS[stages[stage]], self._config.copied_sequence(stage)
         search = Lockstep(beams, limit, BOS, EOS, _LENGTH_PENALTY)
         finished = jax.device_get(_program(self._config, search, params, sources, wanted))
 
         def extended(chain: Chain, tokens: list[int], log_prob: float) -> Chain:
             words = self._vocabulary.decode(tokens[: tokens.index(EOS)], chain.sequences[copied])
-            return Chain(chain.question, (*chain.sequences, words), chain.log_prob + log_prob)
+            total = chain.log_prob + log_prob
+            return chain._replace(sequences=(*chain.sequences, words), log_prob=total)
 
         return [
             [
@@ -148,6 +156,6 @@ class HspDecoder(Decoder):
     def _result(self, outcome: list[Chain]) -> SemanticParse:
         written = (
             Written(dict(zip(self._config.stages, sequences, strict=True)), log_prob)
-            for _, (_, *sequences), log_prob in outcome
+            for _, (_, *sequences), log_prob, _ in outcome
         )
         return semantic_parse(outcome[0].question, *written)

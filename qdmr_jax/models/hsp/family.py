@@ -27,11 +27,11 @@ from qdmr_jax.models.cwq_shared.vocabulary import (
     question_words,
     stage_words,
 )
-from qdmr_jax.models.hsp.config import HspConfig, copied_sequence
+from qdmr_jax.models.hsp.config import HspConfig
 from qdmr_jax.models.hsp.decoding import HspDecoder
 from qdmr_jax.models.hsp.examples import HspBatches, StageBatch, pack_stages
 from qdmr_jax.models.hsp.network import WORD_EMBEDDING, Hsp, summed_loss
-from qdmr_jax.options import BELOW_ONE, NOT_NEGATIVE, POSITIVE, Option, Options, Rule
+from qdmr_jax.options import BELOW_ONE, NOT_NEGATIVE, POSITIVE, Option, Options, Rule, between
 from qdmr_jax.storage.model_folder import word_list
 from qdmr_jax.tasks.cwq.example import CwqExample
 from qdmr_jax.tasks.cwq.representations import DR, LF, SR
@@ -65,10 +65,12 @@ class HspModel(ModelFamily):
         "train.label_smoothing": Option(0.1, BELOW_ONE),
         "train.loss_weights.dr": Option(0.3, NOT_NEGATIVE),
         "train.loss_weights.sr": Option(0.1, NOT_NEGATIVE),
+        "train.stage_noise": Option(0.0, between(0, 1)),
     }
 
     config: HspConfig
     words: tuple[str, ...]
+    stage_noise: float = dataclasses.field(default=0.0, kw_only=True)  # it belongs to a run
 
     @functools.cached_property
     def vocabulary(self) -> CwqVocabulary:
@@ -94,12 +96,19 @@ class HspModel(ModelFamily):
         words = count_vocabulary(examples, options.min_word_count)
         chosen = {key: options[key] for key in (*_SIZES, "pos_width", "copy", "dropout")}
         dtype = operand_type(options.precision)
-        return cls(HspConfig(tuple(options.stages), len(words), **chosen, dtype=dtype), words)
+        architecture = HspConfig(options.stages, len(words), **chosen, dtype=dtype)
+        return cls(architecture, words, stage_noise=config.train.stage_noise)
 
-    def random_params(self, seed: int) -> Params:
+    def init_network(self, key: jax.Array) -> Any:
         sequences = 1 + len(self.config.stages)
         batch = pack_stages([[[Sentence([EOS], [0], [EOS], [EOS])] * sequences]], [1] * sequences)
-        return flat_params(jax.jit(Hsp(self.config).init)(jax.random.key(seed), batch))
+        if width := self.config.vector_width:
+            question = batch[0].source._replace(vectors=np.zeros((1, 1, width), np.float32))
+            batch[0] = batch[0]._replace(source=question)
+        return Hsp(self.config).init(key, batch)
+
+    def random_params(self, seed: int) -> Params:
+        return flat_params(jax.jit(lambda key: self.init_network(key))(jax.random.key(seed)))
 
     def initial_params(self, config: ConfigDict) -> Params:
         if not (config.model.glove and config.data.glove):
@@ -123,18 +132,22 @@ class HspModel(ModelFamily):
     def vocabulary_items(self) -> tuple[str, ...]:
         return self.words
 
+    def question_words(self, question: str) -> list[str]:
+        """Raises InputError for a question that is refused."""
+        return question_words(question)
+
     def encode(self, example: CwqExample) -> list[Sentence]:
-        sequences = [question_words(example.question)]
+        sequences = [self.question_words(example.question)]
         sentences = [self.vocabulary.encode(QUESTION, sequences[0])]
         for index, stage in enumerate(self.config.stages):
             words = stage_words(example, stage)
-            source = sequences[copied_sequence(self.config.stages, index)]
+            source = sequences[self.config.copied_sequence(index)]
             sentences.append(self.vocabulary.encode(stage, words, source))
             sequences.append(words)
         return sentences
 
     def batches(self, encoded: Sequence[Sequence[Sentence]], plan: Plan) -> Batches:
-        return HspBatches(encoded, plan)
+        return HspBatches(encoded, plan, self.stage_noise)
 
     def summed_loss(self, params: Params, batch: list[StageBatch], options: ConfigDict) -> Array:
         next_words: Any = Hsp(self.config).apply(variables(params), batch, train=True)
@@ -148,8 +161,7 @@ class HspModel(ModelFamily):
 
     @classmethod
     def from_description(cls, description: Mapping[str, Any], folder: Path) -> Self:
-        architecture = description["architecture"]
-        config = HspConfig(**architecture | {"stages": tuple(architecture["stages"])})
+        config = HspConfig(**description["architecture"])
         return cls(
             config, word_list(description["vocabulary"], "vocabulary", config.vocabulary_size)
         )

@@ -18,8 +18,9 @@ from qdmr_jax.layers.attention import Attention, KeysValues, PackedReader, causa
 from qdmr_jax.layers.copying import NextWord
 from qdmr_jax.layers.dense import Dense
 from qdmr_jax.models.cwq_shared.vocabulary import TAGS, UNK
-from qdmr_jax.models.hsp.config import HspConfig, copied_sequence
+from qdmr_jax.models.hsp.config import HspConfig
 from qdmr_jax.models.hsp.examples import Source, StageBatch
+from qdmr_jax.models.hsp.names import Matches, Names
 from qdmr_jax.models.hsp.parsing_unit import Decoder, Encoder, Memory, fuse
 from qdmr_jax.search.lockstep import BeamRows
 
@@ -58,6 +59,7 @@ class Context(NamedTuple):
     memory: Memory
     layers: list[KeysValues]
     offered: Int[Array, "questions source"]
+    matches: Matches | None
 
 
 class _BeamReader(NamedTuple):
@@ -80,38 +82,63 @@ class Hsp(nn.Module):
         self.embedder = Embedder(self.config)
         self.encoders = [Encoder(self.config) for _ in self.config.stages]
         self.decoders = [Decoder(self.config) for _ in self.config.stages]
+        self.names = Names(self.config)  # used only with pretrained vectors, as `Matches` are
 
-    def _encode(self, sources: Sequence[Source], train: bool = False) -> list[Memory]:
-        return [
-            encode(self.embedder(one.ids, tags, one.position), one, one if train else None)
-            for encode, (one, tags, _) in zip(self.encoders, sources, strict=False)
-        ]
+    def _matches(self, question: Source) -> Matches | None:
+        return self.names.matches(question.vectors) if self.config.vector_width else None
+
+    def _encode(
+        self, sources: Sequence[Source], matches: Matches | None, train: bool = False
+    ) -> list[Memory]:
+        memories = []
+        for encode, (one, tags, _, vectors) in zip(self.encoders, sources, strict=False):
+            embedded, noise = self.embedder(one.ids, tags, one.position), one if train else None
+            if vectors is not None:
+                embedded += self.names.embed_question(vectors, noise)
+            elif matches:
+                embedded += matches.embeddings[one.ids]
+            memories.append(encode(embedded, one, noise))
+        return memories
+
+    def _embed_written(self, ids: Array, position: Array, matches: Matches | None) -> Array:
+        embedded = self.embedder(ids, jnp.zeros_like(ids), position)
+        return embedded + matches.embeddings[ids] if matches else embedded
+
+    def _next_word(self, stage: int, states: Array, context: Context, is_seen: Array) -> NextWord:
+        memory, _, offered, matches = context
+        more = self.names.logits(states, memory.states, is_seen, matches) if matches else 0.0
+        return self.decoders[stage].next_word(states, memory, is_seen, offered, more)
+
+    def _context(
+        self, sources: Sequence[Source], encoded: Sequence[Memory], matches: Matches | None
+    ) -> Context:
+        """For the stage that reads the last of `encoded`."""
+        copied = self.config.copied_sequence(stage := len(encoded) - 1)
+        memory = fuse(encoded, copied)
+        layers = self.decoders[stage].keys_values(memory)
+        return Context(memory, layers, sources[copied].offered, matches)
 
     def __call__(self, batch: Sequence[StageBatch], train: bool = False) -> list[NextWord]:
         """Each stage's distributions, under teacher forcing and from the gold earlier stages."""
-        encoded, next_words = self._encode([stage.source for stage in batch], train), []
+        sources, matches = [stage.source for stage in batch], self._matches(batch[0].source)
+        encoded, next_words = self._encode(sources, matches, train), []
         for index, (_, previous, *_) in enumerate(batch):
-            copied = copied_sequence(self.config.stages, index)
-            decoder, memory = self.decoders[index], fuse(encoded[: index + 1], copied)
-            is_seen = same_owner(previous, memory.tokens)
-            states, _ = decoder(
-                self.embedder(previous.ids, jnp.zeros_like(previous.ids), previous.position),
+            context = self._context(sources, encoded[: index + 1], matches)
+            is_seen = same_owner(previous, context.memory.tokens)
+            states, _ = self.decoders[index](
+                self._embed_written(previous.ids, previous.position, matches),
                 [PackedReader(causal_mask(previous), previous, None)] * self.config.layers,
-                decoder.keys_values(memory),
-                PackedReader(is_seen, memory.tokens, None),
+                context.layers,
+                PackedReader(is_seen, context.memory.tokens, None),
                 previous if train else None,
             )
-            next_words.append(
-                decoder.next_word(states, memory, is_seen, batch[copied].source.offered)
-            )
+            next_words.append(self._next_word(index, states, context, is_seen))
         return next_words
 
     def context(self, sources: Sequence[Source]) -> Context:
         """For the stage that reads the last of these. A row holds one question's."""
-        copied = copied_sequence(self.config.stages, len(sources) - 1)
-        memory = fuse(self._encode(sources), copied)
-        layers = self.decoders[len(sources) - 1].keys_values(memory)
-        return Context(memory, layers, sources[copied].offered)
+        matches = self._matches(sources[0])
+        return self._context(sources, self._encode(sources, matches), matches)
 
     def step(
         self, stage: int, context: Context, past: Sequence[KeysValues], rows: BeamRows
@@ -122,13 +149,13 @@ class Hsp(nn.Module):
         span = kv_cache.Span(_as_rows(rows.history), jnp.full(ids.size, rows.position))
         is_seen = (memory.tokens.owner != PADDING)[:, None]
         states, written = decoder(
-            self.embedder(ids, jnp.zeros_like(ids), rows.position),
+            self._embed_written(ids, rows.position, context.matches),
             [_BeamReader(kv_cache.HistoryReader(layer, span)) for layer in past],
             context.layers,
             PackedReader(is_seen, memory.tokens, None),
             None,
         )
-        next_word = decoder.next_word(states, memory, is_seen, context.offered)
+        next_word = self._next_word(stage, states, context, is_seen)
         records = kv_cache.to_stored(_as_rows(written), self.config.dtype)
         return next_word.log_probs(), records
 

@@ -128,9 +128,11 @@ class Decoder(nn.Module):
         memory: Memory,
         is_seen: Bool[Array, "rows #length memory"],
         offered: Int[Array, "rows source"],
+        more_logits: Float[Array, "rows length words"] | float = 0.0,
     ) -> NextWord:
         """Eq. 2-6. The gate reads h and e as their attention-weighted means."""
-        vocabulary, source_width = jax.nn.log_softmax(self.vocabulary(states)), offered.shape[1]
+        vocabulary = jax.nn.log_softmax(self.vocabulary(states) + more_logits)
+        source_width = offered.shape[1]
         if not self.config.copy:
             nothing = jnp.zeros((*states.shape[:2], source_width))
             return NextWord(vocabulary, jnp.ones(states.shape[:2]), nothing, offered)

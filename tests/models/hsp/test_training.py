@@ -9,6 +9,7 @@ import toy_cwq
 
 from qdmr_jax import InputError, Parser
 from qdmr_jax.cli.main import main
+from qdmr_jax.models.cwq_shared.vocabulary import EOS
 from qdmr_jax.models.hsp.network import WORD_EMBEDDING
 from qdmr_jax.tasks.cwq.sparql import normalise
 from qdmr_jax.tasks.cwq.task import TINY_DATA
@@ -117,6 +118,30 @@ def test_variants_choose_the_stages(variants, stages):
     config = load_config(f"cwq_hsp:{variants}")
     assert config.model.stages == tuple(stages.split())
     assert config.train.loss_weights.dr == (0.1 if len(stages.split()) == 2 else 0.3)
+
+
+def test_table_3_removes_one_more_part_in_each_row():
+    variants, changed = "decomposer", []
+    for part in ("no_sr", "no_pos", "no_glove", "no_copy"):
+        before = flatten(load_config(f"cwq_hsp:{variants}").model.to_dict())
+        variants += f"+{part}"
+        after = flatten(load_config(f"cwq_hsp:{variants}").model.to_dict())
+        changed.append({key: value for key, value in after.items() if value != before[key]})
+    assert changed == [{"stages": ["dr"]}, {"pos_width": 0}, {"glove": False}, {"copy": False}]
+
+
+def test_noise_changes_only_what_later_stages_read():
+    calm, noised = (
+        Experiment(load_config("cwq_hsp:tiny", {"train.stage_noise": rate})) for rate in "01"
+    )
+    moved = np.zeros(3, bool)
+    for batches in zip(calm.batches(0, 4), noised.batches(0, 4), strict=True):
+        for stage, (old, new) in enumerate(zip(*batches, strict=True)):
+            np.testing.assert_equal(old[1:], new[1:])
+            np.testing.assert_equal(old.source.tokens.ids == EOS, new.source.tokens.ids == EOS)
+            moved[stage] |= (old.source.tokens.ids != new.source.tokens.ids).any()
+    assert moved.tolist() == [False, True, True]
+    np.testing.assert_equal(*(list(noised.batches(start, 4))[-1] for start in (0, 3)))
 
 
 @pytest.mark.parametrize(
