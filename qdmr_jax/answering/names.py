@@ -1,5 +1,6 @@
 """The names in a text, which tie a query to a passage and one passage to the next."""
 
+import bisect
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -70,7 +71,8 @@ def candidates(question: str, passage: Passage) -> list[str]:
             continue
         # A lone capital may only open a sentence, and a person is introduced by a full name.
         if end - start > 1 or not (shape[start - 1] == "." or question.startswith("Who ")):
-            distances = (start - cue if cue < start else cue - end + 1 for cue in cues)
+            near = cues[max(0, bisect.bisect_left(cues, start) - 1) : bisect.bisect(cues, end) + 1]
+            distances = (start - cue if cue < start else cue - end + 1 for cue in near)
             found.append((min(map(abs, distances), default=0), start, text))
     return list(dict.fromkeys(text for *_, text in sorted(found)))
 

@@ -29,8 +29,8 @@ from qdmr_jax.integrations import shared
 class DecomposingRetriever(BaseRetriever):
     """Searches `retriever` for the question and for each of its steps, and fuses the hits.
 
-    A step that needs an earlier answer is searched for only if something can read that answer:
-    `reader(question, documents)`, which may be a coroutine, or a language model as `llm`.
+    An earlier step's answer is read by `reader(question, documents)`, which may be a coroutine, or
+    by a language model as `llm`. With neither, names in the step's best document stand in for it.
     Each document's `metadata["sub_questions"]` lists the searches that found it.
     """
 
