@@ -6,6 +6,7 @@ sees plain embeddings: each key has the token before its position, and each valu
 """
 
 import dataclasses
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -25,6 +26,8 @@ EMBEDDING_SPREAD = 0.05  # of the decoder's tied embedding; it bounds the first 
 @dataclasses.dataclass(frozen=True)
 class SmallConfig(ModelConfig):
     """`bart` holds the sizes of both halves."""
+
+    is_light: ClassVar[bool] = True
 
     interaction: str = "none"
     level: str = "low"  # the one that it writes, of the two that its weights may know

@@ -1,6 +1,7 @@
 """The architecture, as a frozen value that can be a static argument of `jit`."""
 
 import dataclasses
+from typing import ClassVar
 
 from qdmr_jax.backbones.bart import BartConfig
 
@@ -9,6 +10,8 @@ INTERACTIONS = ("residual", "literal", "none")
 
 @dataclasses.dataclass(frozen=True)
 class ModelConfig:
+    is_light: ClassVar[bool] = False  # see `batch_shape`
+
     bart: BartConfig
     interaction: str = "residual"
     pointer: bool = True

@@ -52,7 +52,7 @@ class TransitionDecoder(Decoder):
         self._readout, self._uses_reference = readout, uses_reference
         searcher = ReferenceSearcher if uses_reference else Searcher
         self.pool = DevicePool(functools.partial(searcher, network, params))
-        questions = batch_shape(search_settings("fast")).questions
+        questions = batch_shape(search_settings("fast"), network.config.is_light).questions
         self.batch_size = _BATCHES_A_DEVICE * questions * len(self.pool.copies)
 
     def beam_width(self, settings: Settings) -> int:
@@ -110,7 +110,10 @@ class TransitionDecoder(Decoder):
         """Each request's index and outcome, in any order."""
         if len(requests) <= _FEW_QUESTIONS or self._uses_reference:
             return enumerate(self.search_one(request, settings) for request in requests)
-        shape, settings = shape or batch_shape(settings), self._readout.settings_for(settings)
+        shape, settings = (
+            shape or batch_shape(settings, self.network.config.is_light),
+            self._readout.settings_for(settings),
+        )
         lengths = [len(request.tokens) for request in requests]
         groups = group_by_length(lengths, shape.questions, shape.rows, shape.width)
         search = functools.partial(Searcher.search, settings=settings, shape=shape)
@@ -122,7 +125,7 @@ class TransitionDecoder(Decoder):
     def warm_up(self, settings: Settings) -> None:
         request = self.request("warm up", Graph(("warm",)), may_continue=False)
         self.search_one(request, settings)
-        usual = batch_shape(settings)
+        usual = batch_shape(settings, self.network.config.is_light)
         for searcher in [] if self._uses_reference else self.pool.copies:
             for shape in (usual, usual.holding(usual.nodes + 1, 1)):
                 searcher.search([[request]], settings, shape)

@@ -86,16 +86,19 @@ def single_shape(settings: Settings) -> Shape:
     return SINGLE._replace(chunk=settings.inner * settings.outer, chunks=1)
 
 
-def batch_shape(settings: Settings) -> Shape:
+def batch_shape(settings: Settings, is_light: bool = False) -> Shape:
+    """A light model's batch is half the size on a CPU, where its cache would outweigh it."""
     own = backend.current()
+    parts = 2 if is_light and not own.is_plain else 1
     return Shape(
-        own.questions,
-        rows=-(-own.questions // _QUESTIONS_A_ROW),
+        own.questions // parts,
+        rows=-(-own.questions // parts // _QUESTIONS_A_ROW),
         width=_ANY_QUESTION,
-        table=own.output_tokens,
-        slots=own.slots,
+        table=own.output_tokens // parts,
+        slots=own.slots // parts,
         chunk=own.chunk if settings.outer > 1 else own.greedy_chunk,
         chunks=own.chunks,
+        nodes=SINGLE.nodes // parts,
     )
 
 

@@ -157,7 +157,7 @@ class Searcher:
         nodes = len(request.trie.token)
         is_usual = nodes < SINGLE.nodes or nodes == self._network.config.bart.vocab_size
         is_small = is_usual and len(request.tokens) <= SINGLE.width
-        large = batch_shape(settings)
+        large = batch_shape(settings, self._network.config.is_light)
         return [single_shape(settings), large] if is_small else [large]
 
     def _cache(self, shape: Shape) -> GraphRecord:
