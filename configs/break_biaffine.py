@@ -22,6 +22,7 @@ RECIPE = {
     "model.pos_width": 100,  # of the embedding of a token's part of speech
     "model.head_width": 300,
     "model.head_layers": 3,
+    "model.short_markers": False,  # if set, [RSC], [DUP] and [DUM] are one word piece each
     "model.dropout": 0.1,  # in BERT; 0 also turns off the next two
     "model.input_dropout": 0.6,
     "model.shared_dropout": 0.3,  # with one mask for all of a question's tokens
@@ -43,6 +44,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     # For a CPU. It has less dropout, since the published rates are meant for 200 epochs.
     "lora": {
         "model.lora_rank": 32,
+        "model.short_markers": True,
         "model.input_dropout": 0.1,
         "model.shared_dropout": 0.1,
         "train.epochs": 3,

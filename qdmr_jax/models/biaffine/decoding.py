@@ -23,7 +23,10 @@ from qdmr_jax.tasks.qdmr.token_graph.graph import TokenGraph
 from qdmr_jax.tasks.qdmr.token_graph.reading import logical_form
 
 # Words and pieces, with the appended ones. A batch takes the first shape that holds it.
-_SHAPES = ((36, 72), (48, 88), (72, 120), (MAX_QUESTION_TOKENS, MAX_QUESTION_TOKENS + 2))
+_SHAPES = (
+    *((36, 40), (48, 56)),  # only with short markers
+    *((36, 72), (48, 88), (72, 120), (MAX_QUESTION_TOKENS, MAX_QUESTION_TOKENS + 2)),
+)
 _PAIRS = {False: 8 * 48**2, True: 128 * 48**2}  # in a batch, by whether it is on an accelerator
 
 
@@ -39,7 +42,8 @@ class Request(NamedTuple):
 
 
 def _score_pairs(config: BiaffineConfig, params: Params, batch: Mapping[str, Packed]) -> Any:
-    edge_logits, log_probs = Biaffine(config).apply(variables(params), batch)
+    scores: Any = Biaffine(config).apply(variables(params), batch)
+    edge_logits, log_probs = scores
     return edge_logits, *jax.lax.top_k(log_probs, min(graphs.TAGS_KEPT, config.classes))
 
 

@@ -27,9 +27,11 @@ from qdmr_jax.tasks.qdmr.calibration import Calibration
 from qdmr_jax.tasks.qdmr.example import Example
 from qdmr_jax.tasks.qdmr.task import QdmrTask
 from qdmr_jax.tasks.qdmr.token_graph.building import token_graph
-from qdmr_jax.tasks.qdmr.token_graph.graph import APPENDED, Tag, graph_tokens
+from qdmr_jax.tasks.qdmr.token_graph.graph import APPENDED, DUM, DUP, SEPARATOR, Tag, graph_tokens
 
 _APPENDED_POS = len(TAGS)
+# BERT cuts each marker into four pieces, which are then most of its input. These are one each.
+_SHORT_MARKERS = {SEPARATOR: "|", DUP: "=", DUM: "*"}
 
 
 class _EdgeBatches(NamedPackedBatches):
@@ -51,6 +53,7 @@ class BiaffineModel(BertFamily):
         "model.pos_width": Option(100, POSITIVE),
         "model.head_width": Option(300, POSITIVE),
         "model.head_layers": Option(3, between(1, MAX_LAYERS)),
+        "model.short_markers": Option(False),
         "model.input_dropout": Option(0.6, BELOW_ONE),
         "model.shared_dropout": Option(0.3, BELOW_ONE),
     }
@@ -93,7 +96,9 @@ class BiaffineModel(BertFamily):
     def read(self, question: str) -> Request:
         """The parts of speech are from HSP's tagger."""
         tokens = graph_tokens(question)
-        pieces, words = self.pieces(tokens), tokens[: -len(APPENDED)]
+        spellings = _SHORT_MARKERS if self.config.short_markers else {}
+        pieces = self.pieces([spellings.get(token, token) for token in tokens])
+        words = tokens[: -len(APPENDED)]
         tags = CwqVocabulary((), tags=True, copy=False).encode(QUESTION, words).tags[: len(words)]
         return Request(
             question, tokens, pieces | {"words": [*tags, *[_APPENDED_POS] * len(APPENDED)]}

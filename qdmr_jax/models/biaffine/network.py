@@ -31,6 +31,7 @@ class BiaffineConfig(BertArchitecture):
     pos_width: int
     head_width: int
     head_layers: int
+    short_markers: bool
     input_dropout: float
     shared_dropout: float
 

@@ -101,3 +101,12 @@ def test_a_role_drops_the_same_features_at_every_position(model, rows):
     assert (is_dropped == is_dropped[:, :, :1]).all()
     assert 0.15 < is_dropped.mean() < 0.45
     assert len(np.unique(is_dropped[:, :, 0].reshape(12, -1), axis=0)) > 8
+
+
+def test_a_short_marker_is_one_piece_and_the_graphs_tokens_stay(model):
+    short = dataclasses.replace(model, config=dataclasses.replace(model.config, short_markers=True))
+    usual, request = model.read("old hen"), short.read("old hen")
+    assert request.tokens == usual.tokens
+    for word in (3, *range(14, 24)):  # counted from 1
+        assert request.sequences["piece_words"].count(word) == 1
+        assert usual.sequences["piece_words"].count(word) > 1
