@@ -42,12 +42,8 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "model.layers": 2,
         "model.heads": 4,
         "model.dropout": 0.0,
-        "train.max_steps": 330,
-        "train.checkpoint_every": 300,
-        "train.learning_rate": 6e-3,
         "train.graph_share": 0.125,
         "train.short_markers": True,
-        "eval.every": 330,
     },
 }
 
