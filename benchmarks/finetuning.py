@@ -74,12 +74,12 @@ def parsed(parser: Parser, rows: Sequence[Example]) -> tuple[np.ndarray, np.ndar
     return np.array(right), np.array(list(map(str, results))), np.array(confidences)
 
 
-def finetune(rows: Sequence[Example], workdir: Path, flags: Sequence[str]) -> None:
+def finetune(rows: Sequence[Example], workdir: Path, config: str, flags: Sequence[str]) -> None:
     workdir.parent.mkdir(parents=True, exist_ok=True)
     with (path := workdir.with_suffix(".csv")).open("w", newline="", encoding="utf-8") as file:
         cells = ((row.question, str(row.graph)) for row in rows)
         csv.writer(file).writerows([("question_text", "decomposition"), *cells])
-    named = ["--config=break:finetune", f"--config.data.dir={path}", f"--workdir={workdir}"]
+    named = [f"--config={config}:finetune", f"--config.data.dir={path}", f"--workdir={workdir}"]
     if status := command(["train", *named, *flags]):
         raise SystemExit(status)
 
@@ -91,7 +91,9 @@ def main() -> None:
     arguments.add_argument("--runs", default=RUNS)
     arguments.add_argument("--split", choices=("dev", "train"), default="dev")
     arguments.add_argument("--break-rows", type=int, default=400)
+    arguments.add_argument("--size", choices=("base", "small"), default="base")
     args, flags = arguments.parse_known_args()
+    config = "break" if args.size == "base" else "break_small"
     runs = [run.split("-") for run in args.runs.split(",")]
 
     general = break_rows(args.break_dir, args.split, args.break_rows)
@@ -101,7 +103,7 @@ def main() -> None:
         else drawn_rows(domain, MOST_ROWS + 44)[MOST_ROWS:]
         for domain, _ in runs
     }
-    start = Parser.load(level="low")
+    start = Parser.load(size=args.size)
     own_before = {domain: parsed(start, rows)[0].mean() for domain, rows in own.items()}
     before, parses_before, confidence_before = parsed(start, general)
     del start
@@ -113,7 +115,7 @@ def main() -> None:
     ]
     for domain, count in runs:
         workdir, began = args.work_dir / f"{domain}-{count}", time.process_time()
-        finetune(drawn_rows(domain, int(count)), workdir, flags)
+        finetune(drawn_rows(domain, int(count)), workdir, config, flags)
         seconds, tuned = time.process_time() - began, Parser.load(workdir)
         own_after = parsed(tuned, own[domain])[0].mean()
         after, parses, confidence = parsed(tuned, general)

@@ -3,6 +3,7 @@
 import json
 import statistics
 import tempfile
+import time
 from pathlib import Path
 
 import jax
@@ -66,8 +67,9 @@ def _time_parser(
         return sum(searcher.hypotheses_scored for searcher in parser.decoder.pool.copies)
 
     first_call = seconds(lambda: parser.parse_batch(batches[0][:4], search))
-    before, parsed = scored(), []
-    taken = seconds(lambda: [parsed.extend(parser.parse_batch(batch, search)) for batch in batches])
+    before, started = scored(), time.perf_counter()
+    parsed = [result for batch in batches for result in parser.parse_batch(batch, search)]
+    taken = time.perf_counter() - started
     hypotheses = (scored() - before) / len(parsed)
     work = {"hypotheses": hypotheses, "gflop": _QUESTION + hypotheses * _GRAPH_TOKEN}
     return {"rate": len(parsed) / taken, "first_call": first_call, **work}, parsed

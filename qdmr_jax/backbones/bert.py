@@ -68,7 +68,13 @@ class Bert(nn.Module):
         self.embedding = self.param("embedding", normal_init, (bert.vocab_size, bert.hidden_size))
         self.input = Input(self.config)
         self.encoder = [
-            EncoderLayer(self.config, bert.num_attention_heads, bert.intermediate_size, EPSILON)
+            EncoderLayer(
+                self.config,
+                bert.num_attention_heads,
+                bert.intermediate_size,
+                EPSILON,
+                drops_hidden=False,
+            )
             for _ in range(bert.num_hidden_layers)
         ]
 

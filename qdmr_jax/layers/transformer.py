@@ -36,12 +36,13 @@ class AddNorm(nn.Module):
 class FeedForward(nn.Module):
     config: LayerConfig
     width: int
+    drops_hidden: bool = True
 
     @nn.compact
     def __call__(self, states: Array, noise: Packed | None) -> Array:
         config = self.config
         hidden = Dense(self.width, config.dtype, config.lora_rank, name="expand")(states)
-        hidden = Dropout(config.dropout)(_gelu(hidden), noise)
+        hidden = Dropout(config.dropout)(_gelu(hidden), noise if self.drops_hidden else None)
         return Dense(states.shape[-1], config.dtype, config.lora_rank, name="contract")(hidden)
 
 
@@ -50,10 +51,11 @@ class EncoderLayer(nn.Module):
     heads: int
     ffn_width: int
     epsilon: float = BART_EPSILON
+    drops_hidden: bool = True  # as BART does, and BERT does not
 
     def setup(self) -> None:
         self.self_attention = Attention(self.config, self.heads)
-        self.feed_forward = FeedForward(self.config, self.ffn_width)
+        self.feed_forward = FeedForward(self.config, self.ffn_width, self.drops_hidden)
         self.after_self, self.after_feed_forward = (
             AddNorm(self.config, self.epsilon) for _ in range(2)
         )

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, Self
 
 import jax
@@ -75,6 +76,9 @@ class SmallModel(TransitionModel):
         model = super().continued(config, examples)
         return dataclasses.replace(model, backbone=None) if EMBEDDING in self.params else model
 
+    def store_own_parts(self, folder: Path, standalone: bool) -> dict[str, Any]:
+        return super().store_own_parts(folder, standalone or EMBEDDING in self.params)
+
     def structure(self) -> dict[str, Any]:
         return super().structure() | {"model.decoder_layers": self.config.bart.decoder_layers}
 
@@ -98,7 +102,7 @@ class SmallModel(TransitionModel):
 
     def encode(self, example: Example) -> EncodedExample:
         encoded = super().encode(example)
-        start = self.tokenizer.token_to_id(LEVEL_TOKENS[example.level or self.config.level])
+        start: Any = self.tokenizer.token_to_id(LEVEL_TOKENS[example.level or self.config.level])
         return encoded._replace(question=[start, *encoded.question[1:]])
 
     def summed_loss(self, params: Params, batch: Batch, options: ConfigDict) -> Array:

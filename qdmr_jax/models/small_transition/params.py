@@ -25,5 +25,6 @@ def ready_to_copy(params: Params, codec: Codec) -> Params:
     }
     changed = {"small/centre": centre, **symbol_embeddings(tied, codec)}
     for name, path in paths.items():
-        changed[kernel] = params[kernel := f"{_FIRST_LAYER}/{name}/kernel"] / 2 + path
+        kernel = f"{_FIRST_LAYER}/{name}/kernel"
+        changed[kernel] = params[kernel] / 2 + path
     return params | {path: value for path, value in changed.items() if path in params}

@@ -61,7 +61,8 @@ def _runs(
     while written:
         words = known.get(written[0].pieces, ())
         whole = (word for word in words if _run_length(written, word) == len(word))
-        run = max(_copied(written, question), *whole, (), key=len)
+        runs: list[Sequence[Atom]] = [_copied(written, question), *whole]
+        run = max(runs, key=len)
         run = run or [_inflected(written[0], question)]
         yield run
         written = written[len(run) :]

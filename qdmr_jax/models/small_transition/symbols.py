@@ -27,7 +27,7 @@ class PieceCodec(Codec):
         if None in map(tokenizer.token_to_id, [*LEVEL_TOKENS.values(), "[SEP]"]):
             raise InputError("the tokenizer lacks [CLS], [MASK] or [SEP]; use a BERT's")
         super().__init__(tokenizer, LEVEL_TOKENS[level], "[SEP]")
-        self._piece = functools.cache(tokenizer.id_to_token)
+        self._piece = functools.cache(lambda token: tokenizer.id_to_token(token) or "")
         self._atoms = functools.lru_cache(maxsize=2**15)(self._atoms_of)
         self._question: Sequence[Atom] = ()
         self._known: dict[Pieces, list[Sequence[Atom]]] = {}
