@@ -56,7 +56,7 @@ TINY = {
     "train.checkpoint_every": 160,
     "report.search": "greedy",  # validation has compiled it already
 }
-VARIANTS = {"small": SMALL, "tiny": TINY}
+VARIANTS = {"small": SMALL | {"train.learning_rate": 0.02}, "tiny": TINY}
 
 
 def get_config(variants: str | None = None) -> ConfigDict:

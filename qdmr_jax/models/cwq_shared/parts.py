@@ -30,10 +30,6 @@ class Sizes:
     dtype: str = "float32"
 
 
-def _uniform(key: Array, shape: tuple[int, ...]) -> Array:
-    return jax.random.uniform(key, shape, minval=-0.08, maxval=0.08)
-
-
 def joined(*parts: Array) -> Array:
     return jnp.concatenate(parts, axis=-1)
 
@@ -50,7 +46,8 @@ class Embedding(nn.Module):
 
     @nn.compact
     def __call__(self, ids: Int[Array, "*batch"]) -> Float[Array, "*batch width"]:
-        table = self.param("table", _uniform, (self.size, self.width))
+        # From the published 0.08, the LSTMs take several times as many steps to use the words.
+        table = self.param("table", nn.initializers.normal(1.0), (self.size, self.width))
         return jnp.asarray(table)[jnp.where(ids < self.size, ids, UNK)]
 
 
