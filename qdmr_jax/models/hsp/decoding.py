@@ -147,9 +147,8 @@ class HspDecoder(Decoder):
         ]
 
     def warm_up(self, settings: Settings) -> None:
-        count = backend.current().lockstep_questions(self.beam_width(settings)) * len(
-            self._pool.copies
-        )
+        count = backend.current().lockstep_questions(self.beam_width(settings))
+        count *= len(self._pool.copies)
         for question in ("warm up", "warm up " * (_USUAL_WIDTH // 2)):
             self.parse_all([question] * count, settings)
 

@@ -1,7 +1,7 @@
 """The pointer-generator, as a model family. It writes queries, or sub-questions."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from jaxtyping import Array
 from ml_collections import ConfigDict
@@ -41,6 +41,6 @@ class PointerGeneratorModel(CwqBaseline):
     def summed_loss(self, params: Params, batch: Batch, options: ConfigDict) -> Array:
         """Eq. 7: an example's loss is the mean over its tokens."""
         tokens = batch[TARGET].tokens
-        log_probs = self.NETWORK(self.config).apply(variables(params), batch)
+        log_probs: Any = self.NETWORK(self.config).apply(variables(params), batch)
         lengths = same_owner(tokens, tokens).sum(axis=-1)
         return -(log_probs / lengths).sum(where=tokens.owner != PADDING)

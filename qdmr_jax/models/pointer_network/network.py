@@ -55,7 +55,7 @@ def _is_valid(
         (earlier == COMPOSITION, choice >= last),
         (earlier == CONJUNCTION, is_word | (choice == NO_WORD)),
     ]
-    return jnp.select(*zip(*cases, strict=True), default=choice == EOS)
+    return jnp.select([case for case, _ in cases], [valid for _, valid in cases], choice == EOS)
 
 
 class PointerNetwork(nn.Module):
