@@ -33,6 +33,7 @@ _BUDGET = ("model.width", "model.word_width", "train.batch_size", "train.epochs"
 # The budget of cwq_hsp:small. Adam needs fewer steps than the published optimisers do.
 SMALL = {
     **{key: _HSP_SMALL[key] for key in _BUDGET},
+    "model.dropout": 0.2,  # as HSP has; on held-out rows, the published 0.4 learnt too slowly
     "train.optimizer": "adam",
     "train.adam_beta2": 0.98,
     "train.learning_rate": 0.01,
