@@ -111,7 +111,7 @@ class HspBatches(PackedBatches):
         if not self._noise or (random := np.random.default_rng(key)).random() >= self._noise:
             return self._examples[at]
         question, *stages = self._examples[at]
-        donor = self._examples[random.integers(len(self._examples))]
+        donor = self._examples[int(random.integers(len(self._examples)))]
         return [
             question,
             *(corrupted(*pair, random) for pair in zip(stages, donor[1:], strict=True)),

@@ -113,9 +113,9 @@ class PretrainedHspModel(HspModel, BertFamily):
 
     @classmethod
     def from_description(cls, description: Mapping[str, Any], folder: Path) -> Self:
-        config, *parts = cls.stored_parts(description, folder)
+        config, backbone, tokenizer = cls.stored_parts(description, folder)
         words = word_list(description["vocabulary"], "vocabulary", config.vocabulary_size)
-        return cls(config, *parts, words)
+        return cls(config, backbone, tokenizer, words)
 
     def store_own_parts(self, folder: Path, standalone: bool) -> dict[str, Any]:
         return BertFamily.store_own_parts(self, folder, standalone) | {"vocabulary": self.words}
