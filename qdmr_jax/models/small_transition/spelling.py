@@ -35,8 +35,8 @@ def _run_length(written: Sequence[Atom], source: Sequence[Atom]) -> int:
 def _copied(written: Sequence[Atom], question: Sequence[Atom]) -> list[Atom]:
     """The question's longest run of atoms that `written` begins with."""
     starts = [at for at, atom in enumerate(question) if atom.pieces == written[0].pieces]
-    runs = (question[at : at + _run_length(written, question[at:])] for at in starts)
-    run = list(max(runs, key=len, default=()))
+    runs = [[*question[at : at + _run_length(written, question[at:])]] for at in starts]
+    run = max(runs or [[]], key=len)
     # Alone, these are BREAK's words, and not the start of a sentence or a part of a title.
     if all(atom.plain in BREAK_WORDS and not atom.text[1:].isupper() for atom in run):
         return [atom._replace(text=atom.plain) for atom in run]
