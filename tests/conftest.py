@@ -2,6 +2,7 @@ import dataclasses
 import importlib.metadata
 import logging
 import os
+import random
 import re
 from pathlib import Path
 
@@ -100,6 +101,19 @@ def tiny_parser(tiny_workdir):
     from qdmr_jax import Parser
 
     return Parser.load(tiny_workdir, precision="float32")
+
+
+@pytest.fixture(scope="session")
+def jumbled_questions():
+    """The tiny model has seen nothing like these, so its first choices often lead it astray.
+
+    Which ones do depends on the processor that trained it, so they are many and unalike.
+    """
+    from qdmr_jax.tasks.qdmr.task import TINY_DATA
+
+    words = re.findall(r"[A-Za-z]+", (TINY_DATA / "train.csv").read_text().partition("\n")[2])
+    draw = random.Random(0)
+    return [" ".join(draw.sample(words, draw.randint(3, 9))) for _ in range(120)]
 
 
 @pytest.fixture

@@ -22,6 +22,8 @@ class Backend:
     greedy_chunk: int  # a greedy search would often leave a CPU's chunk half empty
     chunks: int  # in a round of the search, at most; with one, it has no inner loop
     lockstep_rows: int  # hypotheses of a search that runs until its longest sequence ends
+    light_parts: int  # a light model takes this part of a batch, whose cache would outweigh it
+    token_pairs: int  # that a model which scores every pair of tokens takes at once
 
     def lockstep_questions(self, beams: int) -> int:
         return max(4, self.lockstep_rows // beams)
@@ -36,6 +38,8 @@ CPU = Backend(
     greedy_chunk=32,
     chunks=4,
     lockstep_rows=16,
+    light_parts=2,
+    token_pairs=8 * 48**2,
 )
 ACCELERATOR = Backend(
     is_plain=True,
@@ -46,6 +50,8 @@ ACCELERATOR = Backend(
     greedy_chunk=768,
     chunks=1,
     lockstep_rows=1024,
+    light_parts=1,
+    token_pairs=128 * 48**2,
 )
 
 _replacements: list[Backend] = []

@@ -1,5 +1,4 @@
 import csv
-import itertools
 
 import pytest
 
@@ -35,9 +34,8 @@ def test_each_row_gets_a_verdict_and_they_are_counted(tiny_workdir, tmp_path, ca
     assert words.endswith("crimson (1)")
 
 
-def test_a_batch_gets_the_verdicts_of_the_single_pages(tiny_parser):
-    # The model has seen nothing like these, so its first choices often lead it astray.
-    questions = list(map(" ".join, itertools.permutations(["hens", "Oslo", "age", "many", "not"])))
+def test_a_batch_gets_the_verdicts_of_the_single_pages(tiny_parser, jumbled_questions):
+    questions = jumbled_questions
     golds = [Graph.from_text(str(tiny_parser.parse(question, "paper"))) for question in questions]
     decoder, greedy = tiny_parser.decoder, search_settings("greedy")
     found = decoder.verdicts(questions, golds, greedy)

@@ -1,5 +1,4 @@
 import collections
-import itertools
 
 import numpy as np
 import pytest
@@ -109,9 +108,10 @@ def test_a_runner_up_is_the_models_fault_and_never_fell(explained):
     assert [found.rank for found in explanation.candidates if found.is_gold] == [runner_up.rank]
 
 
-def test_a_better_graph_that_greedy_misses_is_the_searchs_fault(explained, tiny_parser):
-    # The model has seen nothing like these, so its first choices often lead it astray.
-    for question in map(" ".join, itertools.permutations(["hens", "Oslo", "age", "many", "not"])):
+def test_a_better_graph_that_greedy_misses_is_the_searchs_fault(
+    explained, tiny_parser, jumbled_questions
+):
+    for question in jumbled_questions:
         better, greedy = (tiny_parser.parse(question, search) for search in ("paper", "greedy"))
         is_same = logical_form_em(str(greedy), str(better), question)
         if better.log_prob > greedy.log_prob + 0.01 and not is_same:

@@ -27,7 +27,6 @@ _SHAPES = (
     *((36, 40), (48, 56)),  # only with short markers
     *((36, 72), (48, 88), (72, 120), (MAX_QUESTION_TOKENS, MAX_QUESTION_TOKENS + 2)),
 )
-_PAIRS = {False: 8 * 48**2, True: 128 * 48**2}  # in a batch, by whether it is on an accelerator
 
 
 class Request(NamedTuple):
@@ -79,7 +78,7 @@ class BiaffineDecoder(Decoder):
         """A greedy search keeps the thresholded graph. Any other makes it obey the rules."""
         for shape in _SHAPES:
             places = [at for at, request in enumerate(requests) if request.shape == shape]
-            rows = max(1, _PAIRS[backend.current().is_plain] // shape[0] ** 2)
+            rows = max(1, backend.current().token_pairs // shape[0] ** 2)
             rows = 1 if len(requests) == 1 else rows
             work = functools.partial(self._parse_batch, rows, settings.single_beam != 1)
             groups = group_by_length([0] * len(places), rows)

@@ -87,9 +87,8 @@ def single_shape(settings: Settings) -> Shape:
 
 
 def batch_shape(settings: Settings, is_light: bool = False) -> Shape:
-    """A light model's batch is half the size on a CPU, where its cache would outweigh it."""
     own = backend.current()
-    parts = 2 if is_light and not own.is_plain else 1
+    parts = own.light_parts if is_light else 1
     return Shape(
         own.questions // parts,
         rows=-(-own.questions // parts // _QUESTIONS_A_ROW),
