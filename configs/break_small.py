@@ -1,6 +1,23 @@
 """The small transition parser: MiniLM and three new decoder layers, for both levels of BREAK.
 
 python launch/train.py --config=configs/break_small.py[:variant+variant]
+
+The model in the package has 46.4 LF-EM on dev at the low level, and 56.8 at the high. It also
+learnt from the base models' parses of unlabelled questions. For each level, from the first 15,304
+(low) or 5,479 (high) lines of its list:
+
+    python tools/unlabelled_questions.py DATA --level low --output questions.jsonl
+    qdmr-jax parse --level low --search greedy --input questions.jsonl --output parsed.csv
+    python tools/join_labels.py nlvr2.csv parsed.csv --output low.csv
+
+nlvr2.csv is from tools/label_nlvr2.py, for the low level only. It was the first stage's only extra
+file. Then:
+
+    qdmr-jax train --config=break_small:first_stage --config.data.extra=nlvr2.csv --workdir=first
+    qdmr-jax train --config=break_small:shipped --config.train.start_from=first --workdir=run \\
+        --config.data.extra=low.csv --config.data.other_extra=high.csv
+    python tools/fit_reranker.py run --level low --margin 1.5 --output low    # and for high
+    python tools/pack_small.py low high --output qdmr_jax/shipped/small
 """
 
 from typing import Any
@@ -53,7 +70,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     | {"data.other_level": 0.0, "model.decoder_layers": 1, "eval.split": "dev"},
     "finetune": _FINETUNE,
     "finetune_high": _FINETUNE | {"data.level": "high", "train.start_from": "small_high"},
-    # The model in the package. docs/results.md names its extra files.
+    # The model in the package.
     "first_stage": {**_STAGE, "train.max_steps": 2000, "eval.every": 2000},
     "shipped": {
         **_STAGE,
