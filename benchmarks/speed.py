@@ -10,7 +10,7 @@ import argparse
 import sys
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 from workload import Setup, run_alone, run_jobs
@@ -74,19 +74,21 @@ class Bench:
     def plot(self, path: Path) -> None:
         """LF-EM against speed, on the same questions, for every shipped model and search."""
         figure = Figure(figsize=(8, 3.2), layout="constrained")
-        for axes, level in zip(figure.subplots(1, 2, sharex=True), ("low", "high"), strict=True):
-            for size in ("base", "small"):
-                found = [self.measure("ours.py", f"parse:{s}:{size}:{level}") for s in _SEARCHES]
-                points = [(one["rate"], 100 * one["logical_form_em"]) for one in found]
-                axes.plot(*zip(*points, strict=True), "o-", label=size)
-                for search, point in zip(_SEARCHES, points, strict=True):
-                    axes.annotate(search, point, xytext=(4, 4), textcoords="offset points")
-                    print(f"{level} {size} {search}: {point[0]:.1f} a second, LF-EM {point[1]:.1f}")
-            axes.set(
-                xscale="log", xlabel="questions a second", ylabel="LF-EM", title=f"{level} level"
-            )
-            axes.margins(0.18)
-            axes.legend()
+        for axes, level in zip(figure.subplots(1, 2), ("low", "high"), strict=True):
+            for size, colour in {"base": "C0", "small": "C1"}.items():
+                for search, marker in zip(_SEARCHES, "^ox", strict=True):
+                    found = self.measure("ours.py", f"parse:{search}:{size}:{level}")
+                    rate, score = found["rate"], 100 * found["logical_form_em"]
+                    style: dict[str, Any] = {
+                        "markersize": 9,
+                        "fillstyle": "none",
+                        "label": f"{size}, {search}",
+                    }
+                    axes.plot(rate, score, colour + marker, **style)
+                    print(f"{level} {size} {search}: {rate:.1f} a second, LF-EM {score:.1f}")
+            axes.set(xlabel="questions a second", ylabel="LF-EM", title=f"{level} level")
+            axes.set(xlim=(0, None), ylim=(30, 70))
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
         figure.savefig(path, dpi=100)
 
     def print_start_up(self) -> None:
