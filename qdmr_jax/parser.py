@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.frames import questions_in
 from qdmr_jax.io.hub import FetchError
-from qdmr_jax.layers.matmul import operand_type
+from qdmr_jax.layers.matmul import INT8, PRECISIONS
 from qdmr_jax.models.base import ModelFamily
 from qdmr_jax.models.decoder import Decoder, check_question, tidy
 from qdmr_jax.models.loading import load_model, shipped_model
@@ -49,10 +49,11 @@ class Parser:
 
     def __init__(self, model: ModelFamily, precision: str = "auto") -> None:
         _check_not_forked()
-        dtype = operand_type(precision)
+        if precision not in (known := (*PRECISIONS, INT8)):
+            raise InputError(f"unknown precision {precision!r}; use one of {', '.join(known)}")
         self._source: _Source | None = None
         self._weights = model.fingerprint()
-        self._loaded: Decoder | None = model.decoder(dtype)
+        self._loaded: Decoder | None = model.decoder_for(precision)
 
     @classmethod
     def load(
@@ -68,8 +69,8 @@ class Parser:
 
         `level` is "low", the default, or "high". `size` is "base", the default, or "small", which
         is quicker and downloads nothing. `precision` is the type of the matrix products' operands:
-        "float32", "bfloat16" or "auto". `checkpoint` is the step to take from a workdir, in place
-        of its best.
+        "float32", "bfloat16", "int8" or "auto". `checkpoint` is the step to take from a workdir,
+        in place of its best.
         """
         for name, choice in {"level": level, "size": size}.items():
             if path is not None and choice is not None:

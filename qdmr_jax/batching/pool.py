@@ -13,10 +13,11 @@ Result = TypeVar("Result")
 
 
 class DevicePool(Generic[Copy]):
-    """Holds a copy of a model on each device."""
+    """Holds a copy of a model on each device, which works on `at_once` batches at a time."""
 
-    def __init__(self, place: Callable[[jax.Device], Copy]) -> None:
+    def __init__(self, place: Callable[[jax.Device], Copy], at_once: int = 1) -> None:
         self.copies = [place(device) for device in jax.local_devices()]
+        self.workers = len(self.copies) * at_once
 
     def map(
         self,
@@ -30,6 +31,6 @@ class DevicePool(Generic[Copy]):
             results = work(copy, [[requests[at] for at in row] for row in rows])
             return zip(itertools.chain(*rows), results, strict=True)
 
-        with ThreadPoolExecutor(len(self.copies)) as threads:
+        with ThreadPoolExecutor(self.workers) as threads:
             for found in threads.map(run, itertools.cycle(self.copies), groups):
                 yield from found

@@ -48,7 +48,9 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--search", choices=tuple(SEARCHES), default="fast")
     parser.add_argument("--beams", type=_beams, metavar="K1,K2", help="the inner and outer widths")
-    parser.add_argument("--precision", choices=("auto", "bfloat16", "float32"), default="auto")
+    parser.add_argument(
+        "--precision", choices=("auto", "bfloat16", "float32", "int8"), default="auto"
+    )
 
 
 def load_parser(args: argparse.Namespace) -> "qdmr_jax.Parser":

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import os
 import platform
 from collections.abc import Iterator
 from pathlib import Path
@@ -81,10 +82,23 @@ def is_host() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def compiler_options() -> dict[str, str | int]:
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def light_searches() -> int:
+    """How many a device runs at once. A light model's steps are too short to share among cores."""
+    return 1 if current().is_plain else min(cores(), 4)
+
+
+def compiler_options(is_light: bool = False) -> dict[str, str | int]:
     if not is_host():
         return {}
-    return {
+    on_one_core: dict[str, str | int] = {
+        "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+        "xla_cpu_enable_concurrency_optimized_scheduler": False,
+    }
+    return (on_one_core if is_light else {}) | {
         # Handing reductions to the kernel library too would undo XLA's own fusion around them.
         "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
         "xla_cpu_prefer_vector_width": 512,
@@ -109,3 +123,8 @@ def has_bfloat16(device: jax.Device) -> bool:
     # NVIDIA's is a number: a V100 has 7.0, a T4 7.5 and an A100 8.0. AMD's is a name.
     major = str(getattr(device, "compute_capability", "")).partition(".")[0]
     return not major.isdigit() or int(major) >= 8
+
+
+def has_int8() -> bool:
+    """Whether the device is a CPU for which XLA has a quick int8 kernel."""
+    return not current().is_plain and "avx512_vnni" in processor().split()

@@ -5,6 +5,7 @@ import functools
 import itertools
 import logging
 import pickle
+import threading
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -23,8 +24,10 @@ Result = TypeVar("Result")
 class Program(Generic[Result]):
     """`jax.jit` on first use: the options depend on the device, which importing must not claim."""
 
-    def __init__(self, function: Callable[..., Result], **jit_arguments: Any) -> None:
-        self._function, self._jit_arguments = function, jit_arguments
+    def __init__(
+        self, function: Callable[..., Result], is_light: bool = False, **jit_arguments: Any
+    ) -> None:
+        self._function, self._is_light, self._jit_arguments = function, is_light, jit_arguments
 
     @functools.cached_property
     def jitted(self) -> Any:
@@ -35,7 +38,8 @@ class Program(Generic[Result]):
             with exact if backend.current().is_plain else contextlib.nullcontext():
                 return self._function(*arguments)
 
-        return jax.jit(traced, compiler_options=backend.compiler_options(), **self._jit_arguments)
+        options = backend.compiler_options(self._is_light)
+        return jax.jit(traced, compiler_options=options, **self._jit_arguments)
 
     def __call__(self, *arguments: Any) -> Result:
         return self.jitted(*arguments)
@@ -62,6 +66,7 @@ class StoredProgram(Program[Result]):
         super().__init__(function, static_argnums=range(static), keep_unused=True, **jit_arguments)
         self._static = static
         self.executables: dict[Any, Any] = {}
+        self._compiling: dict[Any, threading.Lock] = {}
 
     def __call__(self, *arguments: Any) -> Result:
         static, traced = arguments[: self._static], arguments[self._static :]
@@ -77,12 +82,15 @@ class StoredProgram(Program[Result]):
         key = (_era.eval_shape().shape, static, signature)
         if key not in self.executables:
             device = devices[0] if devices else jax.device_put(0).device
-            self.executables[key] = self._executable(arguments, signature, device)
+            with self._compiling.setdefault(key, threading.Lock()):
+                if key not in self.executables:
+                    self.executables[key] = self._executable(arguments, signature, device)
         return self.executables[key](*traced)
 
     def _executable(self, arguments: tuple[Any, ...], signature: Any, device: jax.Device) -> Any:
         inputs = jax.tree.structure((arguments[self._static :], {}))
-        setting = (program_keys.environment(device), signature, self._jit_arguments)
+        options = backend.compiler_options(self._is_light), self._jit_arguments
+        setting = (program_keys.environment(device), signature, *options)
         code = program_keys.code(self._function, arguments[: self._static])
         shortcut = code and program_keys.digest(*setting, code)
         if shortcut and (found := program_store.read(shortcut)):

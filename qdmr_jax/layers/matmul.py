@@ -8,8 +8,10 @@ from jaxtyping import Array, Float
 
 from qdmr_jax.errors import InputError
 from qdmr_jax.layers import backend
+from qdmr_jax.layers.int8 import Quantized, int8_product
 
 PRECISIONS = ("auto", "bfloat16", "float32")
+INT8 = "int8"  # for parsing alone
 
 
 def operand_type(precision: str) -> str:
@@ -72,13 +74,17 @@ product.defvjp(_forward, _backward)
 
 
 def weights_first(
-    weights: Float[Array, "features width"], inputs: Float[Array, "rows width"], dtype: str
+    weights: Float[Array, "features width"] | Quantized,
+    inputs: Float[Array, "rows width"],
+    dtype: str,
 ) -> Float[Array, "rows features"]:
     """`inputs @ weights.T`, for few rows.
 
     XLA on CPU repacks a product's second operand at every call, which for weights costs more than
     the arithmetic. The barrier stops the compiler from swapping the operands back.
     """
+    if isinstance(weights, Quantized):
+        return int8_product(weights, inputs)
     if backend.current().is_plain:
         return _einsum("ti,oi->to", inputs.astype(dtype), weights.astype(dtype))
     columns = _laid_out(inputs.T.astype(dtype))

@@ -44,10 +44,9 @@ def environment(device: jax.Device) -> str:
         (device.id, device.device_kind, device.client.platform_version),
         getattr(device, "compute_capability", None),
         backend.processor(),  # machines that share a home folder need not share instructions
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
+        backend.cores(),
         platform.platform(),
         backend.current(),
-        backend.compiler_options(),
         sorted(item for item in os.environ.items() if item[0].startswith(_FLAG_PREFIXES)),
         sorted(item for item in jax.config.values.items() if "cache" not in item[0]),
     )

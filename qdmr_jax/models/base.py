@@ -16,6 +16,7 @@ from ml_collections import ConfigDict
 from qdmr_jax.batching.epochs import Batches, PaddedBatches, Plan
 from qdmr_jax.errors import InputError
 from qdmr_jax.io import tensors
+from qdmr_jax.layers.matmul import INT8, operand_type
 from qdmr_jax.layers.params import Params
 from qdmr_jax.models.decoder import Decoder
 from qdmr_jax.options import Options
@@ -120,6 +121,12 @@ class ModelFamily(abc.ABC):
     @abc.abstractmethod
     def decoder(self, dtype: str) -> Decoder:
         """`dtype` is that of the operands of matrix products."""
+
+    def decoder_for(self, precision: str) -> Decoder:
+        """`precision` is as a user names it."""
+        if precision == INT8:
+            raise InputError(f"a {self.KIND} model cannot parse in int8; use the precision auto")
+        return self.decoder(operand_type(precision))
 
     # On disk.
 

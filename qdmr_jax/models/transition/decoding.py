@@ -12,6 +12,7 @@ import numpy as np
 from qdmr_jax.batching.lengths import group_by_length
 from qdmr_jax.batching.packing import round_up
 from qdmr_jax.batching.pool import DevicePool
+from qdmr_jax.layers import backend
 from qdmr_jax.layers.params import Params
 from qdmr_jax.models.decoder import Decoder
 from qdmr_jax.models.transition import programs
@@ -51,9 +52,10 @@ class TransitionDecoder(Decoder):
         self.codec, self.vocabulary = readout.codec, vocabulary
         self._readout, self._uses_reference = readout, uses_reference
         searcher = ReferenceSearcher if uses_reference else Searcher
-        self.pool = DevicePool(functools.partial(searcher, network, params))
+        at_once = backend.light_searches() if network.config.is_light else 1
+        self.pool = DevicePool(functools.partial(searcher, network, params), at_once)
         questions = batch_shape(search_settings("fast"), network.config.is_light).questions
-        self.batch_size = _BATCHES_A_DEVICE * questions * len(self.pool.copies)
+        self.batch_size = _BATCHES_A_DEVICE * questions * self.pool.workers
 
     def beam_width(self, settings: Settings) -> int:
         return settings.outer

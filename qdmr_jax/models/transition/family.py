@@ -19,7 +19,8 @@ from qdmr_jax.backbones.pretrained import Backbone
 from qdmr_jax.backbones.tokenizer import TOKENIZER, read_tokenizer
 from qdmr_jax.batching.epochs import Batches, Plan
 from qdmr_jax.io.output import atomic_text
-from qdmr_jax.layers.matmul import operand_type
+from qdmr_jax.layers import backend
+from qdmr_jax.layers.matmul import INT8, operand_type
 from qdmr_jax.layers.params import Params, for_inference, variables
 from qdmr_jax.models.base import ModelFamily
 from qdmr_jax.models.transition import distillation, equations
@@ -28,6 +29,7 @@ from qdmr_jax.models.transition.decoding import TransitionDecoder
 from qdmr_jax.models.transition.examples import Batch, EncodedExample, TransitionBatches
 from qdmr_jax.models.transition.incremental import IncrementalDecider
 from qdmr_jax.models.transition.params import is_backbone, random_params, symbol_embeddings
+from qdmr_jax.models.transition.quantization import in_int8
 from qdmr_jax.models.transition.readout import Readout
 from qdmr_jax.models.transition.reference import forms_agree
 from qdmr_jax.models.transition.symbols import Codec
@@ -43,6 +45,7 @@ from qdmr_jax.tasks.qdmr.task import QdmrTask
 logger = logging.getLogger(__name__)
 
 _WORDS_NAMED = 12
+_INT8_WIDTH = 256  # a narrower model spends its time elsewhere
 
 
 @dataclasses.dataclass(frozen=True)
@@ -186,13 +189,20 @@ class TransitionModel(ModelFamily):
         log_probs: Any = self.network.apply(variables(params), batch, train=True)
         return equations.summed_loss(log_probs, batch.weight)
 
-    def decoder(self, dtype: str) -> TransitionDecoder:
+    def decoder_for(self, precision: str) -> TransitionDecoder:
+        int8_pays = backend.has_int8() and self.config.width >= _INT8_WIDTH
+        if precision == INT8 or (precision == "auto" and int8_pays):
+            return self.decoder(operand_type("auto"), is_int8=True)
+        return self.decoder(operand_type(precision))
+
+    def decoder(self, dtype: str, is_int8: bool = False) -> TransitionDecoder:
         """With the adapters merged into the backbone."""
-        params = dict(
-            for_inference(path, value, self.params, dtype)
+        merged = (
+            for_inference(path, value, self.params, "float32" if is_int8 else dtype)
             for path, value in self.all_params()
             if "/lora_" not in path
         )
+        params = in_int8(merged) if is_int8 else dict(merged)
         config = dataclasses.replace(self.config, lora_rank=0, dropout=0.0, dtype=dtype)
         calibration = Calibration.from_scores(self.provenance.get("validation", {}))
         readout = Readout(self.codec, calibration, self.reranker)

@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 from qdmr_jax.batching.packing import Packed
 from qdmr_jax.layers import kv_cache
 from qdmr_jax.layers.attention import KeysValues
+from qdmr_jax.layers.int8 import Quantized
 from qdmr_jax.layers.matmul import weights_first
 from qdmr_jax.limits import MAX_STEPS
 from qdmr_jax.models.transition.config import ModelConfig
@@ -42,7 +43,7 @@ class GraphRecord(NamedTuple):
 class NodeTable(NamedTuple):
     """The output embeddings of a batch of questions, and each row's own among them."""
 
-    embeddings: Float[Array, "table width"]
+    embeddings: Float[Array, "table width"] | Quantized
     bias: Float[Array, " table"]
     column: Int[Array, "rows nodes"]
     in_softmax: Bool[Array, "rows nodes"]

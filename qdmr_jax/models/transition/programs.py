@@ -8,6 +8,7 @@ from jaxtyping import Array, Int
 
 from qdmr_jax.batching.packing import Packed
 from qdmr_jax.layers.compilation import StoredProgram
+from qdmr_jax.layers.int8 import Quantized, quantized
 from qdmr_jax.layers.kv_cache import DeferredWrite, Span, over_short_spans
 from qdmr_jax.layers.params import Params, variables
 from qdmr_jax.layers.used_rows import over_used_rows
@@ -55,7 +56,8 @@ def _search(
 ) -> tuple[Result, GraphRecord]:
     apply: Any = functools.partial(network.apply, variables(params))
     embeddings, bias = apply(questions.tokens, method="node_table")
-    embeddings = embeddings.astype(network.config.dtype)
+    is_int8 = any(isinstance(value, Quantized) for value in params.values())
+    embeddings = quantized(embeddings) if is_int8 else embeddings.astype(network.config.dtype)
     trie = questions.grammar.trie
 
     def step(deferred: DeferredWrite, rows: Rows) -> tuple[Array, DeferredWrite]:
@@ -90,4 +92,5 @@ def _inspect(network: IncrementalDecider, params: Params, batch: Batch) -> tuple
 
 encode = StoredProgram(_encode, static=1)
 search = StoredProgram(_search, static=2, donate_argnames="cache")
+light_search = StoredProgram(_search, static=2, donate_argnames="cache", is_light=True)
 inspect = StoredProgram(_inspect, static=1)

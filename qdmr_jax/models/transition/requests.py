@@ -95,7 +95,7 @@ def batch_shape(settings: Settings, is_light: bool = False) -> Shape:
         width=_ANY_QUESTION,
         table=own.output_tokens // parts,
         slots=own.slots // parts,
-        chunk=own.chunk if settings.outer > 1 else own.greedy_chunk,
+        chunk=own.chunk // parts if settings.outer > 1 else own.greedy_chunk,
         chunks=own.chunks,
         nodes=SINGLE.nodes // parts,
     )
