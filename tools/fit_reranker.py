@@ -2,8 +2,9 @@
 
     python tools/fit_reranker.py WORKDIR --output MODEL_DIR [--level high]
 
-The figures that it prints for the reranker are cross-validated. The candidates are kept in the
-workdir, so that fitting again needs no search.
+A copy of a model folder will do for the workdir, with `--data BREAK`. The figures that it prints
+for the reranker are cross-validated. The candidates are kept in the workdir, so that fitting again
+needs no search.
 """
 
 import argparse
@@ -17,7 +18,6 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from qdmr_jax import metrics
-from qdmr_jax.layers.matmul import operand_type
 from qdmr_jax.models.loading import load_model
 from qdmr_jax.models.small_transition.family import SmallModel
 from qdmr_jax.models.transition.family import TransitionModel
@@ -27,6 +27,7 @@ from qdmr_jax.tasks.qdmr.example import Example
 from qdmr_jax.tasks.qdmr.graph import Graph
 from qdmr_jax.tasks.qdmr.reranker import FEATURES, Reranker, features
 from qdmr_jax.tasks.qdmr.task import QdmrTask
+from qdmr_jax.training.config_loading import flatten
 from qdmr_jax.training.recipes import build_config
 from qdmr_jax.training.workdir import stored_config
 
@@ -38,7 +39,7 @@ BY_LOG_PROB = np.eye(len(FEATURES))[0]
 
 def search(model: TransitionModel, questions: list[str], margin: float) -> list[Any]:
     """Each question's finished graphs, with their log-probabilities."""
-    decoder = dataclasses.replace(model, reranker=None).decoder(operand_type("auto"))
+    decoder = dataclasses.replace(model, reranker=None).decoder_for("auto")
     settings = search_settings("fast").for_reranking(margin)
     found = dict(decoder.decode(list(map(decoder.request, questions)), settings))
     return [
@@ -75,13 +76,16 @@ def main() -> None:
     parser.add_argument("--output", type=Path, metavar="MODEL_DIR")
     parser.add_argument("--margin", type=float, default=2.0)
     parser.add_argument("--level", choices=("low", "high"), help="for a model that writes both")
+    parser.add_argument("--data", help="BREAK's folder, if it is not where the run had it")
     args = parser.parse_args()
-    config = build_config(stored_config(args.workdir) or {"task": "transition"})
+    model = load_model(args.workdir)
+    assert isinstance(model, TransitionModel)
+    config = build_config(stored_config(args.workdir) or flatten(model.provenance["config"]))
     if config.eval.split != "holdout":
         parser.error("the run must have the variant holdout")
     config.eval.max_examples = None
-    model = load_model(args.workdir)
-    assert isinstance(model, TransitionModel)
+    if args.data:  # the extra files add no held-out rows
+        config.data.update(dir=args.data, extra=None)
     if args.level:
         if not isinstance(model, SmallModel):
             parser.error("only the small parser writes both levels")

@@ -1,6 +1,6 @@
 """A graph as the tokens of its text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from qdmr_jax.models.transition.symbols import END, FIRST_TOKEN, Codec
 from qdmr_jax.tasks.qdmr.graph import Graph
@@ -18,5 +18,5 @@ class TextCodec(Codec):
     def closes_step(self, symbol: int) -> bool:
         return symbol == END or ";" in self.decode_step([symbol])
 
-    def decode_graph(self, symbols: Sequence[int]) -> Graph:
-        return Graph.from_text(self.decode_step(symbols[:-1]))
+    def decode_graphs(self, graphs: Iterable[Sequence[int]]) -> list[Graph]:
+        return [Graph.from_text(self.decode_step(symbols[:-1])) for symbols in graphs]

@@ -37,8 +37,7 @@ class Readout:
         """With its paths in the reranker's order, if these settings are from `settings_for`."""
         if not (self.reranker and settings.pool and len(paths := outcome.paths) > 1):
             return outcome
-        codec = self.codec.for_question(question)
-        graphs = [codec.decode_graph(path.symbols) for path in paths]
+        graphs = self.codec.for_question(question).decode_graphs(path.symbols for path in paths)
         order = self.reranker.order(question, graphs, [path.scores[-1] for path in paths])
         return outcome._replace(paths=[paths[at] for at in order[: settings.top_k]])
 

@@ -126,5 +126,12 @@ class Codec:
         return " ".join(text.split())
 
     def decode_graph(self, symbols: Sequence[int]) -> Graph:
-        runs = itertools.groupby(symbols, lambda symbol: symbol >= FIRST_REFERENCE)
-        return Graph(tuple(self.decode_step(list(run)) for is_step, run in runs if is_step))
+        return self.decode_graphs([symbols])[0]
+
+    def decode_graphs(self, graphs: Iterable[Sequence[int]]) -> list[Graph]:
+        """A search's graphs share most of their steps, and each is decoded once."""
+        decode = functools.cache(self.decode_step)
+        split = (itertools.groupby(one, lambda at: at >= FIRST_REFERENCE) for one in graphs)
+        return [
+            Graph(tuple(decode(tuple(run)) for is_step, run in runs if is_step)) for runs in split
+        ]

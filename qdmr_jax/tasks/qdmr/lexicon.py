@@ -38,6 +38,7 @@ def _parts(word: str) -> set[str]:
     return (runs | whole) - {""}
 
 
+@functools.lru_cache(maxsize=2**15)
 def _inflections(word: str) -> set[str]:
     lemmas = {lemma for found in lemmas_of(word).values() for lemma in found}
     if not lemmas and word.isalpha() and len(word) > 2:
@@ -50,7 +51,7 @@ def _variants(word: str) -> frozenset[str]:
     variants = set()
     for part in _parts(word):
         variants |= {part, part.lower(), part[0].upper() + part[1:]}
-        variants |= _inflections(part) | _inflections(part.lower())
+        variants.update(*map(_inflections, {part, part.lower()}))
     # These would read as syntax. A literal "#1" can still be written, as "#" and "1".
     return frozenset(
         variant

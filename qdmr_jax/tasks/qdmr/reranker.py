@@ -5,14 +5,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from qdmr_jax.metrics.lf_em import logical_form_key
 from qdmr_jax.tasks.qdmr.faithfulness import omission_cost, omitted_words
 from qdmr_jax.tasks.qdmr.graph import Graph, references
 
 FEATURES = (
     "log_prob",
-    "same_form_log_prob",  # of all the candidates with its logical form, together
-    "has_no_form",
     "omission_cost",
     "omitted_words",
     "steps",
@@ -24,17 +21,13 @@ FEATURES = (
 
 def features(question: str, graphs: Sequence[Graph], log_probs: Sequence[float]) -> np.ndarray:
     """[candidates, FEATURES]."""
-    forms = [logical_form_key(str(graph), question) for graph in graphs]
     rows = []
-    for graph, form, log_prob in zip(graphs, forms, log_probs, strict=True):
+    for graph, log_prob in zip(graphs, log_probs, strict=True):
         steps = graph.steps
-        alike = [score for other, score in zip(forms, log_probs, strict=True) if other == form]
         used = {number for step in steps for number in references(step)}
         rows.append(
             [
                 log_prob,
-                log_prob if form is None else np.logaddexp.reduce(alike),
-                form is None,
                 omission_cost(question, steps),
                 len(omitted_words(question, steps)),
                 len(steps),

@@ -1,7 +1,4 @@
 import dataclasses
-import math
-
-import pytest
 
 from qdmr_jax import Parser
 from qdmr_jax.models.loading import load_model
@@ -19,8 +16,7 @@ def test_the_features_of_whole_graphs():
     ]
     found = features(QUESTION, list(map(Graph.from_text, texts)), [-1, -2, -3])
     columns = dict(zip(FEATURES, found.T.tolist(), strict=True))
-    both = math.log(math.exp(-1) + math.exp(-2))
-    assert columns["same_form_log_prob"] == pytest.approx([both, both, -3])
+    assert columns["log_prob"] == [-1, -2, -3]
     for name in ("omitted_words", "unused_steps", "repeated_steps"):
         assert columns[name] == [0, 0, 1]
     assert columns["omission_cost"][2] > columns["omission_cost"][0]
