@@ -3,6 +3,7 @@
 python benchmarks/cwq.py nearest TRAIN.json QUESTIONS.json > predictions.jsonl
 python benchmarks/cwq.py well_formed FILE ...
 python benchmarks/cwq.py unknown TRAIN.json GOLD.json ...
+python benchmarks/cwq.py parts GOLD.json PREDICTIONS ...
 python benchmarks/cwq.py stages MODEL GOLD.json [SEARCH]
 """
 
@@ -12,6 +13,7 @@ import itertools
 import json
 import logging
 import operator
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,8 @@ from qdmr_jax.metrics.uncertainty import bootstrap_intervals
 from qdmr_jax.tasks.cwq.literals import literal_words
 from qdmr_jax.tasks.cwq.representations import gold_representations, words
 from qdmr_jax.tasks.cwq.sparql import normalise, predicates, restore
+
+_NUMBER = re.compile(r"\d{3}")
 
 
 def nearest(train: str, questions: str) -> None:
@@ -81,6 +85,26 @@ def unknown(train: str, *paths: str) -> None:
             print(f"  {what}: {count} ({count / len(rows):.1%})")
 
 
+def parts(gold_file: str, *paths: str) -> None:
+    """How often the predicates are right, and the whole query where it has a number or a date."""
+
+    def read(path: str) -> dict[Any, str]:
+        return {row.question_id: normalise(row.sparql or "") for row in read_rows(path, ["sparql"])}
+
+    golds = read(gold_file)
+    has_number = np.array([bool(_NUMBER.search(gold)) for gold in golds.values()])
+    print(f"{has_number.sum()} of {len(golds)} gold queries have a number of three digits or more")
+    for path in paths:
+        found = read(path)
+        pairs = [(found[key], gold) for key, gold in golds.items()]
+        is_right = np.array([query == gold for query, gold in pairs])
+        alike = np.mean([predicates(query) == predicates(gold) for query, gold in pairs])
+        print(
+            f"{path}: predicates {alike:.1%}; query {is_right[has_number].mean():.1%} with such a "
+            f"number, and {is_right[~has_number].mean():.1%} without"
+        )
+
+
 def stages(folder: str, gold_file: str, search: str = "paper") -> None:
     """How often each stage is exactly right, when some before it are given their gold text."""
     from qdmr_jax.models.hsp.family import HspModel
@@ -126,6 +150,6 @@ def stages(folder: str, gold_file: str, search: str = "paper") -> None:
 
 if __name__ == "__main__":
     job, *arguments = sys.argv[1:] or [""]
-    if job not in ("nearest", "well_formed", "unknown", "stages"):
+    if job not in ("nearest", "well_formed", "unknown", "parts", "stages"):
         sys.exit(__doc__)
     globals()[job](*arguments)
