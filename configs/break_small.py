@@ -2,7 +2,7 @@
 
 python launch/train.py --config=configs/break_small.py[:variant+variant]
 
-The model in the package has 46.4 LF-EM on dev at the low level, and 56.8 at the high. It also
+The model in the package has 46.3 LF-EM on dev at the low level, and 57.0 at the high. It also
 learnt from the base models' parses of unlabelled questions. For each level, from the first 15,304
 (low) or 5,479 (high) lines of its list:
 
