@@ -44,9 +44,10 @@ VARIANTS: dict[str, dict[str, Any]] = {
     # For a CPU. It has less dropout, since the published rates are meant for 200 epochs.
     "lora": {
         "model.lora_rank": 32,
+        "model.unadapted_layers": 5,
+        "model.dropout": 0.0,
+        "train.int8": True,
         "model.short_markers": True,
-        "model.input_dropout": 0.1,
-        "model.shared_dropout": 0.1,
         "train.epochs": 3,
     },
     "holdout": {"eval.split": "holdout"},

@@ -37,6 +37,9 @@ VARIANTS: dict[str, dict[str, Any]] = {
     # For a CPU. Rare words are left to copying, which makes the output layer far smaller.
     "lora": {
         "model.lora_rank": 32,
+        "model.unadapted_layers": 5,
+        "model.dropout": 0.0,
+        "train.int8": True,
         "model.min_count": 5,
         "train.epochs": 3,
         "eval.search": "greedy",

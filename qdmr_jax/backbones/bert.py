@@ -1,7 +1,7 @@
 """BERT (Devlin et al., 2019), for one segment and without its pooler."""
 
 import dataclasses
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import flax.linen as nn
 from jaxtyping import Array, Float, Int
@@ -45,6 +45,13 @@ class BertSettings(LayerConfig, Protocol):
     def bert(self) -> BertConfig: ...
 
 
+class _Unadapted(NamedTuple):
+    width: int
+    dtype: str
+    dropout: float
+    lora_rank: int = 0
+
+
 class Input(nn.Module):
     """Adds positions and the first segment's embedding to token embeddings."""
 
@@ -62,20 +69,22 @@ class Input(nn.Module):
 
 class Bert(nn.Module):
     config: BertSettings
+    unadapted_layers: int = 0
 
     def setup(self) -> None:
-        bert = self.config.bert
+        config, bert = self.config, self.config.bert
+        unadapted = _Unadapted(config.width, config.dtype, config.dropout)
         self.embedding = self.param("embedding", normal_init, (bert.vocab_size, bert.hidden_size))
-        self.input = Input(self.config)
+        self.input = Input(config)
         self.encoder = [
             EncoderLayer(
-                self.config,
+                unadapted if depth < self.unadapted_layers else config,
                 bert.num_attention_heads,
                 bert.intermediate_size,
                 EPSILON,
                 drops_hidden=False,
             )
-            for _ in range(bert.num_hidden_layers)
+            for depth in range(bert.num_hidden_layers)
         ]
 
     def embed(self, tokens: Int[Array, "*batch"]) -> Float[Array, "*batch width"]:

@@ -116,15 +116,20 @@ class PackedBatches(Batches):
     def __init__(self, sizes: np.ndarray, plan: Plan) -> None:
         super().__init__(sizes, plan)
         self._sample = np.array([self._chosen(step) for step in range(_SAMPLED_STEPS)])
+        self._rows, self._widths = self._shape_for(self._sample, sizes.max(axis=0))
+
+    def _shape_for(self, sample: np.ndarray, longest: np.ndarray) -> tuple[int, np.ndarray]:
+        """The fewest places that hold each of these batches. A later one may need more rows."""
+        sizes, multiple = self._sizes, self._plan.row_multiple
+        totals = sizes[sample].sum(axis=1).max(axis=0)
         # Attention costs more the wider a row is, so use as many as the longest example allows.
-        most_rows = (sizes[self._sample].sum(axis=1).max(axis=0) // sizes.max(axis=0)).min()
-        rows = int(most_rows) - self.SPARE_ROWS
-        self._rows = max(1, rows // plan.row_multiple) * plan.row_multiple
-        # The smallest shape that holds the first batches. A later one may need more rows.
-        self._widths = np.array([round_up(width, 4) for width in self._least_widths(sizes)])
-        for chosen in self._sample:
-            while assign_rows(sizes[chosen], self._widths, self._rows) is None:
-                self._widths += 4
+        rows = max(1, (int((totals // longest).min()) - self.SPARE_ROWS) // multiple) * multiple
+        least = np.maximum(longest, totals * _PACKING_SLACK / rows)
+        widths = np.array([round_up(width, 4) for width in least])
+        for chosen in sample:
+            while assign_rows(sizes[chosen], widths, rows) is None:
+                widths += 4
+        return rows, widths
 
     def _least_widths(self, sizes: np.ndarray) -> np.ndarray:
         totals = sizes[self._sample].sum(axis=1).max(axis=0)

@@ -1,4 +1,4 @@
-"""Matrix products of 8-bit integers, for decoding on a CPU.
+"""Matrix products of 8-bit integers, for a CPU.
 
 Each row of the weights has a scale, and so has each row of the inputs. No row's result therefore
 depends on its neighbours in the batch.
@@ -74,3 +74,31 @@ def int8_product(
     else:
         sums = jnp.inner(levels.astype(jnp.int8), weights.levels, preferred_element_type=jnp.int32)
     return sums.astype(jnp.float32) * step * weights.scale
+
+
+class Frozen(NamedTuple):
+    """A kernel that is not trained, so that both of its products can be in int8.
+
+    Wortsman et al. (2023) found that only a kernel's own gradient needs more precision.
+    """
+
+    forward: Quantized
+    backward: Quantized
+
+
+def frozen(kernel: Float[Array, "width features"]) -> Frozen:
+    return Frozen(quantized(kernel.T), quantized(kernel))
+
+
+@jax.custom_vjp
+def frozen_product(
+    kernel: Frozen, inputs: Float[Array, "rows width"]
+) -> Float[Array, "rows features"]:
+    """`inputs @ kernel`. Its gradient ignores the rounding."""
+    return int8_product(kernel.forward, inputs)
+
+
+frozen_product.defvjp(
+    lambda kernel, inputs: (int8_product(kernel.forward, inputs), kernel.backward),
+    lambda backward, cotangent: (None, int8_product(backward, cotangent)),
+)

@@ -12,6 +12,7 @@ from qdmr_jax.layers.int8 import Quantized, int8_product
 
 PRECISIONS = ("auto", "bfloat16", "float32")
 INT8 = "int8"  # for parsing alone
+NARROWING = "ti,ir->tr"  # a product whose result has few columns
 
 
 def operand_type(precision: str) -> str:
@@ -61,13 +62,14 @@ def _backward(
     left, right = operands
     left_axes, right_axes, axes = spec.replace("->", ",").split(",")
     cotangent = cotangent.astype(dtype)
-    # XLA's fast CPU kernel needs the summed axes last in its first operand.
+    of_left = _einsum(f"{axes},{right_axes}->{left_axes}", cotangent, right)
+    # XLA's fast CPU kernel needs the summed axes last in its first operand. Transposing is slow,
+    # so it is done to the narrow cotangent where there is one, and undone in the result.
+    if spec == NARROWING:
+        return of_left, _laid_out(_einsum("rt,ti->ri", _laid_out(cotangent.T), left)).T
     summed_last = "".join(sorted(left_axes, key=lambda axis: axis not in right_axes))
     left = _laid_out(jnp.einsum(f"{left_axes}->{summed_last}", left))
-    return (
-        _einsum(f"{axes},{right_axes}->{left_axes}", cotangent, right),
-        _einsum(f"{summed_last},{axes}->{right_axes}", left, cotangent),
-    )
+    return of_left, _einsum(f"{summed_last},{axes}->{right_axes}", left, cotangent)
 
 
 product.defvjp(_forward, _backward)

@@ -5,9 +5,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from flax import traverse_util
+from ml_collections import ConfigDict
 
+from qdmr_jax.layers import backend
 from qdmr_jax.layers.compilation import StoredProgram
-from qdmr_jax.layers.dense import TRANSPOSED_KERNEL
+from qdmr_jax.layers.dense import FROZEN_KERNEL, TRANSPOSED_KERNEL
+from qdmr_jax.layers.int8 import frozen
 
 Params = dict[str, Any]
 
@@ -27,6 +30,22 @@ def narrowed(params: Params, dtype: str) -> Params:
     return {
         path: jnp.asarray(value, dtype if path.endswith("kernel") else "float32")
         for path, value in params.items()
+    }
+
+
+_freeze = StoredProgram(frozen, static=0)
+
+
+def trains_in_int8(options: ConfigDict) -> bool:
+    """A run's `train.int8` holds only where int8 is quicker."""
+    return options.get("int8", False) and backend.has_int8()
+
+
+def frozen_in_int8(params: Params) -> Params:
+    """As `narrowed`, with each kernel in int8 for the products of a training step."""
+    kernels = {path for path in params if path.endswith("/kernel")}
+    return narrowed({path: params[path] for path in params if path not in kernels}, "float32") | {
+        path.removesuffix("kernel") + FROZEN_KERNEL: _freeze(params[path]) for path in kernels
     }
 
 

@@ -16,6 +16,7 @@ from flax import traverse_util
 from jaxtyping import Array, Bool, Float
 
 from qdmr_jax.layers.dense import Dense
+from qdmr_jax.layers.int8 import quantized
 from qdmr_jax.layers.matmul import product, weights_first
 from qdmr_jax.layers.recurrent import unroll
 
@@ -39,7 +40,7 @@ _blank.defvjp(lambda *given: (_blank(*given), None), _kernel_gradient)
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _multiply(dtype: str, inputs: Array, kernel: Array, transposed: Array, tape: _Tape) -> Array:
+def _multiply(dtype: str, inputs: Array, kernel: Any, transposed: Any, tape: _Tape) -> Array:
     return weights_first(transposed, inputs, dtype)
 
 
@@ -58,8 +59,12 @@ def taped_unroll(
     inputs: Any,
     restarts: Bool[Array, "rows length"],
     dtype: str,
+    in_int8: bool = False,
 ) -> Any:
-    """`unroll`, for a step that calls each of the cell's `Dense` layers once, without adapters."""
+    """`unroll`, for a step that calls each of the cell's `Dense` layers once, without adapters.
+
+    A step's time goes on reading the kernels, so `in_int8` rounds those that the loop reads.
+    """
     if cell.is_initializing():
         return unroll(cell, step, start, inputs, restarts)
     params = traverse_util.flatten_dict(cell.variables["params"])
@@ -67,6 +72,8 @@ def taped_unroll(
     tapes = {path: _blank(restarts.shape, dtype, kernel) for path, kernel in kernels.items()}
     fixed = jax.lax.stop_gradient({path: kernel.astype(dtype) for path, kernel in kernels.items()})
     transposed = {path: kernel.T for path, kernel in fixed.items()}
+    if in_int8:
+        fixed, transposed = jax.tree.map(quantized, (fixed, transposed))
 
     def taped_step(cell: nn.Module, state: Any, given: Any) -> tuple[Any, Any]:
         own_inputs, unused = given[0], dict(given[1])

@@ -31,6 +31,7 @@ class BertArchitecture:
 
     bert: BertConfig
     lora_rank: int = 0
+    unadapted_layers: int = 0  # BERT's lowest, which no gradient then has to reach
     dropout: float = 0.0
     dtype: str = "float32"  # of the operands of matrix products; all else is float32
 
@@ -49,6 +50,8 @@ class BertFamily(ModelFamily):
         "model.backbone": Option("google-bert/bert-base-uncased", or_none=str),
         "model.revision": Option(None, or_none=str),
         "model.lora_rank": Option(0, NOT_NEGATIVE),
+        "model.unadapted_layers": Option(0, NOT_NEGATIVE),
+        "train.int8": Option(False),
         "train.backbone_learning_rate": Option(5e-5, NOT_NEGATIVE),
         "train.weight_decay": Option(0.01, NOT_NEGATIVE),
         "train.rate_floor": Option(1 / 32, BELOW_ONE),

@@ -17,7 +17,7 @@ from tqdm import tqdm
 from qdmr_jax import __version__
 from qdmr_jax.batching.epochs import Plan
 from qdmr_jax.errors import InputError
-from qdmr_jax.layers.params import Params, narrowed
+from qdmr_jax.layers.params import Params, frozen_in_int8, narrowed, trains_in_int8
 from qdmr_jax.models.base import ModelFamily
 from qdmr_jax.models.registry import family_of
 from qdmr_jax.search.settings import search_settings
@@ -108,7 +108,12 @@ class Experiment:
         frozen = {path: trained.pop(path) for path in list(trained) if self.model.is_frozen(path)}
         if self._start:
             trained = earlier_params(self._start, self.model, trained)
-        return trained, narrowed(frozen, self.model.config.dtype)
+        return trained, self._narrowed(frozen)
+
+    def _narrowed(self, frozen: Params) -> Params:
+        if trains_in_int8(self._config.train):
+            return frozen_in_int8(frozen)
+        return narrowed(frozen, self.model.config.dtype)
 
     def batches(self, start: int, stop: int) -> Iterable[Any]:
         """This process's rows of the batches of these steps, as trees of arrays."""

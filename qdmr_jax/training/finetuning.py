@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from qdmr_jax.batching.epochs import Batches, Plan
 from qdmr_jax.errors import InputError
-from qdmr_jax.layers.params import Params, narrowed
+from qdmr_jax.layers.params import Params
 from qdmr_jax.models.base import ModelFamily
 from qdmr_jax.storage.progress import Progress
 from qdmr_jax.training.experiment import Experiment
@@ -112,7 +112,7 @@ class FineTuning(Experiment):
         frozen: Params = {}
         for path, value in self._earlier.all_params():
             (frozen if self.model.is_frozen(path) else trained)[path] = np.asarray(value, "float32")
-        return trained, narrowed(frozen, self.model.config.dtype)
+        return trained, self._narrowed(frozen)
 
     def before(self) -> dict[str, Any]:
         """The starting model's scores, with its own lexicon."""

@@ -68,7 +68,7 @@ class Biaffine(nn.Module):
 
     def setup(self) -> None:
         config, width = self.config, self.config.head_width
-        self.bert = Bert(config)
+        self.bert = Bert(config, config.unadapted_layers)
         self.pos = self.param("pos", _xavier, (config.parts_of_speech, config.pos_width))
         self.input_dropout = Dropout(config.input_dropout)
         self.shared_dropout = Dropout(config.shared_dropout)

@@ -13,7 +13,7 @@ from ml_collections import ConfigDict
 from qdmr_jax.batching.epochs import Batches, Plan
 from qdmr_jax.batching.named import NamedPackedBatches
 from qdmr_jax.batching.packing import pack_sequences
-from qdmr_jax.layers.params import Params, variables
+from qdmr_jax.layers.params import Params, trains_in_int8, variables
 from qdmr_jax.metrics.english.tokenizer import tokenize
 from qdmr_jax.models.bert_family import BertFamily
 from qdmr_jax.models.copynet.decoding import CopyNetDecoder, Request
@@ -72,7 +72,8 @@ class CopyNetModel(BertFamily):
         return NamedPackedBatches(encoded, plan)
 
     def summed_loss(self, params: Params, batch: Any, options: ConfigDict) -> Array:
-        loss: Any = self.NETWORK(self.config).apply(variables(params), batch, train=True)
+        network = self.NETWORK(self.config, trains_in_int8(options))
+        loss: Any = network.apply(variables(params), batch, train=True)
         return loss
 
     def decoder(self, dtype: str) -> CopyNetDecoder:

@@ -72,10 +72,11 @@ class Cell(nn.Module):
 
 class CopyNet(nn.Module):
     config: CopyNetConfig
+    loops_in_int8: bool = False  # when it trains
 
     def setup(self) -> None:
         config = self.config
-        self.bert, self.cell = Bert(config), Cell(config)
+        self.bert, self.cell = Bert(config, config.unadapted_layers), Cell(config)
         shape = (config.vocabulary_size, config.embedding_width)
         self.embedding = self.param("embedding", nn.initializers.normal(1.0), shape)
         self.generate = Dense(config.vocabulary_size, config.dtype)
@@ -125,7 +126,13 @@ class CopyNet(nn.Module):
             return state, state.hidden[:, 0]
 
         hidden = taped_unroll(
-            self.cell, advance, start, inputs, is_first(target), self.config.dtype
+            self.cell,
+            advance,
+            start,
+            inputs,
+            is_first(target),
+            self.config.dtype,
+            self.loops_in_int8,
         )
         log_probs = self.next_word(source, hidden, is_visible).log_prob(target.ids)
         return jnp.where(target.owner == PADDING, 0, log_probs)

@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 
 from qdmr_jax.batching.epochs import Batches, Plan
 from qdmr_jax.errors import InputError
-from qdmr_jax.layers.params import Params, variables
+from qdmr_jax.layers.params import Params, trains_in_int8, variables
 from qdmr_jax.models.copynet.family import ONE_WORD, CopyNetModel
 from qdmr_jax.models.latent_rat.examples import (
     Batch,
@@ -91,7 +91,7 @@ class LatentRatModel(CopyNetModel):
         return LatentRatBatches(encoded, plan, self.graph_share)
 
     def summed_loss(self, params: Params, batch: Batch, options: ConfigDict) -> Array:
-        loss: Any = LatentRat(self.config).apply(
+        loss: Any = LatentRat(self.config, trains_in_int8(options)).apply(
             variables(params), batch, train=True, graph_weight=options.graph_weight
         )
         return loss
