@@ -41,7 +41,7 @@ RECIPE = {
 }
 
 VARIANTS: dict[str, dict[str, Any]] = {
-    # For a CPU. It has less dropout, since the published rates are meant for 200 epochs.
+    # For a CPU. It has no dropout, since the published rates are meant for 200 epochs.
     "lora": {
         "model.lora_rank": 32,
         "model.unadapted_layers": 5,

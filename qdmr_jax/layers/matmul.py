@@ -65,7 +65,7 @@ def _backward(
     of_left = _einsum(f"{axes},{right_axes}->{left_axes}", cotangent, right)
     # XLA's fast CPU kernel needs the summed axes last in its first operand. Transposing is slow,
     # so it is done to the narrow cotangent where there is one, and undone in the result.
-    if spec == NARROWING:
+    if spec == NARROWING and not backend.current().is_plain:
         return of_left, _laid_out(_einsum("rt,ti->ri", _laid_out(cotangent.T), left)).T
     summed_last = "".join(sorted(left_axes, key=lambda axis: axis not in right_axes))
     left = _laid_out(jnp.einsum(f"{left_axes}->{summed_last}", left))

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from qdmr_jax.layers import backend
-from qdmr_jax.layers.int8 import int8_product, quantized
+from qdmr_jax.layers.int8 import frozen, frozen_product, int8_product, quantized
 
 RANDOM = np.random.default_rng(0)
 WEIGHTS, INPUTS = (RANDOM.normal(size=(rows, 96)).astype("float32") for rows in (40, 7))
@@ -40,6 +40,13 @@ def test_naming_an_outlying_input_saves_the_others(multiply):
     weights, inputs = WEIGHTS / sizes, INPUTS * sizes
     assert relative_error(multiply(quantized(weights), inputs), inputs, weights) > 0.1
     assert relative_error(multiply(quantized(weights, sizes), inputs), inputs, weights) < 0.015
+
+
+def test_a_frozen_kernel_multiplies_forwards_and_backwards():
+    cotangent = RANDOM.normal(size=(7, 40)).astype("float32")
+    outputs, backwards = jax.vjp(lambda inputs: frozen_product(frozen(WEIGHTS.T), inputs), INPUTS)
+    assert relative_error(outputs, INPUTS, WEIGHTS) < 0.015
+    assert relative_error(backwards(cotangent)[0], cotangent, WEIGHTS.T) < 0.015
 
 
 def test_it_also_runs_outside_jit():

@@ -5,13 +5,13 @@ import pytest
 
 from qdmr_jax.batching.packing import pack_sequences
 from qdmr_jax.layers.dropout import Dropout
-from qdmr_jax.layers.matmul import product
+from qdmr_jax.layers.matmul import NARROWING, product
 
 SIZES = {"r": 2, "h": 3, "q": 4, "k": 5, "d": 6, "t": 7, "i": 8, "o": 9}
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-5), ("bfloat16", 2e-2)])
-@pytest.mark.parametrize("spec", ["ti,io->to", "rhqd,rhkd->rhqk", "rtqk,rkd->rtqd"])
+@pytest.mark.parametrize("spec", ["ti,io->to", NARROWING, "rhqd,rhkd->rhqk", "rtqk,rkd->rtqd"])
 @pytest.mark.usefixtures("each_backend")
 def test_the_products_gradients_are_einsums(spec, dtype, tolerance):
     random = np.random.default_rng(0)
