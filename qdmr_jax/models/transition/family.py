@@ -61,6 +61,7 @@ class TransitionModel(ModelFamily):
         "model.lexicon_min_count": Option(5, POSITIVE),
         "model.lora_rank": Option(0, NOT_NEGATIVE),
         "train.backbone_learning_rate": Option(2e-5, NOT_NEGATIVE),
+        "train.int8": Option(False),
     }
     ARCHITECTURE: ClassVar[type[ModelConfig]] = ModelConfig
     NETWORK: ClassVar[type[IncrementalDecider]] = IncrementalDecider
