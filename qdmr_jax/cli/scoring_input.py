@@ -20,6 +20,7 @@ from qdmr_jax.tasks.cwq import scores as cwq_scores
 from qdmr_jax.tasks.cwq.evaluation import CwqEvaluation, applicable_metrics
 from qdmr_jax.tasks.cwq.representations import DR, LF, SR, gold_representations, split_parts
 from qdmr_jax.tasks.qdmr.evaluation import BreakEvaluation, Evaluation, has_no_text
+from qdmr_jax.tasks.qdmr.graph import Graph
 from qdmr_jax.tasks.qdmr.summary import BREAKDOWNS
 
 _CWQ_BREAKDOWNS = ("type",)
@@ -197,9 +198,20 @@ def _read_predictions(
         with _naming(table):
             if rows and all(row.sparql is None and row.decomposition is None for row in rows):
                 raise InputError("found no sparql or decomposition; add one, or correct its name")
-            pairing = paired(gold, _predicted_entries(rows))
+            pairing = paired(gold, _predicted_entries(rows), _is_malformed)
         files.append(Predictions(pairing.rows, pairing.method, _explain(pairing)))
     return files
+
+
+def _is_malformed(gold: Entry) -> bool:
+    """A run skips such a row of BREAK, so the predictions in its workdir lack it."""
+    if gold.sparql:
+        return False
+    try:
+        Graph.from_text(gold.decomposition)
+    except InputError:
+        return True
+    return False
 
 
 def _explain(pairing: Pairing) -> str:
@@ -211,4 +223,6 @@ def _explain(pairing: Pairing) -> str:
             f"; {pairing.other_questions} of them have another question than the gold's, "
             "so check the ids and the encodings"
         )
+    if pairing.absent:
+        note += f"; {pairing.absent} with a malformed gold had no prediction, and count as empty"
     return note

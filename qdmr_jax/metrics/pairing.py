@@ -2,7 +2,7 @@
 
 import collections
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from qdmr_jax.errors import InputError
@@ -32,6 +32,7 @@ class Pairing(NamedTuple):
     method: str  # "id" or "position"
     reason: str = ""  # why ids were not used
     other_questions: int = 0  # pairs by id whose questions differ
+    absent: int = 0  # gold rows that were allowed to have no prediction, and got an empty one
 
 
 def check_gold(gold: Sequence[Entry], needs_questions: bool) -> None:
@@ -56,7 +57,11 @@ def check_gold(gold: Sequence[Entry], needs_questions: bool) -> None:
         )
 
 
-def paired(gold: Sequence[Entry], predictions: Sequence[Entry]) -> Pairing:
+def paired(
+    gold: Sequence[Entry],
+    predictions: Sequence[Entry],
+    may_be_absent: Callable[[Entry], bool] = lambda _: False,
+) -> Pairing:
     """Each gold row's prediction, and how it was found. `predictions` keeps blank rows."""
     filled = [row for row in predictions if not row.is_blank]
     ids = [row.question_id for row in filled]
@@ -75,8 +80,14 @@ def paired(gold: Sequence[Entry], predictions: Sequence[Entry]) -> Pairing:
         return _in_order(gold, _by_id(numbered, filled), reason)
     if ids == positions and gold_ids.isdisjoint(ids):
         return _in_order(gold, _by_position(gold, filled), "the predictions' ids are 1, 2, ...")
-    rows = _by_id(gold, filled)
-    return Pairing(rows, "id", other_questions=sum(map(_questions_differ, gold, rows)))
+    missing, form = gold_ids.difference(ids), None if filled[0].logical_form is None else ""
+    empty = [
+        Entry(0, row.question_id, "", "", logical_form=form)
+        for row in gold
+        if row.question_id in missing and may_be_absent(row)
+    ]
+    rows = _by_id(gold, filled + empty)
+    return Pairing(rows, "id", "", sum(map(_questions_differ, gold, rows)), len(empty))
 
 
 def _questions_differ(wanted: Entry, found: Entry) -> bool:

@@ -92,3 +92,20 @@ def test_a_mistake_is_one_line(arguments, cause, capsys):
     assert run("compare", arguments) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+@pytest.mark.parametrize(
+    "command", ["compare ours.csv ours2.csv", "evaluate --predictions=ours.csv"]
+)
+def test_only_a_row_that_a_run_would_skip_may_lack_a_prediction(command, capsys):
+    rows = ["question_id,decomposition", "q1,return a", "q2,return b"]
+    for name in ("ours.csv", "ours2.csv"):
+        Path(name).write_text("\n".join(rows))
+    Path("gold.csv").write_text("\n".join([*rows, "q3,return #1", "q4,return c ;return"]))
+    result = run(*command.split(" ", 1))
+    assert result.get("systems", {"ours": result})["ours"]["exact_match"] == 0.5
+    assert "2 with a malformed gold had no prediction" in capsys.readouterr().out
+
+    Path("gold.csv").write_text("\n".join([*rows, "q3,return #1", "q4,return c"]))
+    assert run(*command.split(" ", 1)) == 2
+    assert "1 missing id (q4)" in capsys.readouterr().err
