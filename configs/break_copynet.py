@@ -2,7 +2,7 @@
 
     python launch/train.py --config=configs/break_copynet.py[:variant+variant]
 
-They report 37.3 NormEM and 47.4 LF-EM on dev.
+They report 37.3 NormEM and 47.4 LF-EM on dev. `lora+holdout` gave us 32.5 and 40.9.
 """
 
 from typing import Any
@@ -34,7 +34,8 @@ RECIPE = {
 }
 
 VARIANTS: dict[str, dict[str, Any]] = {
-    # For a CPU. Rare words are left to copying, which makes the output layer far smaller.
+    # For a CPU. Rare words are left to copying, which makes the output layer far smaller, and no
+    # gradient goes below BERT's top seven layers.
     "lora": {
         "model.lora_rank": 32,
         "model.unadapted_layers": 5,
