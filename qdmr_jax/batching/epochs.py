@@ -107,6 +107,10 @@ class PaddedBatches(Batches):
         }
 
 
+def _even_widths(longest: np.ndarray, totals: np.ndarray, rows: int) -> np.ndarray:
+    return np.maximum(longest, totals * _PACKING_SLACK / rows)
+
+
 class PackedBatches(Batches):
     """Several examples a row, end to end. Nearly all batches have one shape."""
 
@@ -124,8 +128,7 @@ class PackedBatches(Batches):
         totals = sizes[sample].sum(axis=1).max(axis=0)
         # Attention costs more the wider a row is, so use as many as the longest example allows.
         rows = max(1, (int((totals // longest).min()) - self.SPARE_ROWS) // multiple) * multiple
-        least = np.maximum(longest, totals * _PACKING_SLACK / rows)
-        widths = np.array([round_up(width, 4) for width in least])
+        widths = np.array([round_up(width, 4) for width in _even_widths(longest, totals, rows)])
         for chosen in sample:
             while assign_rows(sizes[chosen], widths, rows) is None:
                 widths += 4
@@ -133,7 +136,7 @@ class PackedBatches(Batches):
 
     def _least_widths(self, sizes: np.ndarray) -> np.ndarray:
         totals = sizes[self._sample].sum(axis=1).max(axis=0)
-        return np.maximum(sizes.max(axis=0), totals * _PACKING_SLACK / self._rows)
+        return _even_widths(sizes.max(axis=0), totals, self._rows)
 
     def _assign(self, chosen: np.ndarray) -> tuple[np.ndarray, int]:
         rows = self._rows
