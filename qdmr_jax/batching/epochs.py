@@ -23,6 +23,7 @@ class Plan(NamedTuple):
     seed: int
     row_multiple: int = 1  # a batch's rows must divide among the devices and microbatches
     repeats: Sequence[float] | None = None  # how often an epoch has each example; once, if None
+    prefers_padding: bool = False  # to compiling for another shape, as an accelerator does
 
 
 class Batches(abc.ABC):
@@ -132,7 +133,7 @@ class PackedBatches(Batches):
         for chosen in sample:
             while assign_rows(sizes[chosen], widths, rows) is None:
                 widths += 4
-        return rows, widths
+        return rows + multiple * self._plan.prefers_padding, widths
 
     def _least_widths(self, sizes: np.ndarray) -> np.ndarray:
         totals = sizes[self._sample].sum(axis=1).max(axis=0)

@@ -17,6 +17,8 @@ class NamedPackedBatches(PackedBatches):
     longer than the rest, the batches without them get a second shape, of more and shorter rows.
     """
 
+    IS_RECURRENT = True  # if not, the second shape pays only on a CPU
+
     def __init__(self, examples: Sequence[Mapping[str, Sequence[int]]], plan: Plan) -> None:
         self._examples, self._names = examples, list(examples[0])
         sizes = np.array([[len(example[name]) for name in self._names] for example in examples])
@@ -25,7 +27,8 @@ class NamedPackedBatches(PackedBatches):
         share = (longest / self._widths).max(axis=1)
         is_usual = share <= np.quantile(share, 1 - _RARE_LONG_ONES)
         rows, widths = self._shape_for(self._sample[is_usual], longest[is_usual].max(axis=0))
-        self._short = (rows, widths) if rows >= 1.5 * self._rows else None
+        pays = rows >= 1.5 * self._rows and (self.IS_RECURRENT or not plan.prefers_padding)
+        self._short = (rows, widths) if pays else None
 
     def _assign(self, chosen: np.ndarray) -> tuple[np.ndarray, int]:
         if self._short:

@@ -17,6 +17,7 @@ from tqdm import tqdm
 from qdmr_jax import __version__
 from qdmr_jax.batching.epochs import Plan
 from qdmr_jax.errors import InputError
+from qdmr_jax.layers import backend
 from qdmr_jax.layers.params import Params, frozen_in_int8, narrowed, trains_in_int8
 from qdmr_jax.models.base import ModelFamily
 from qdmr_jax.models.registry import family_of
@@ -81,7 +82,8 @@ class Experiment:
             raise InputError(
                 f"there are only {count} training examples; lower --config.train.batch_size"
             )
-        plan = Plan(config.train.batch_size, config.seed, row_multiple, repeats)
+        is_plain = backend.current().is_plain
+        plan = Plan(config.train.batch_size, config.seed, row_multiple, repeats, is_plain)
         self._batches = self.model.batches(encoded, plan)
         self.steps_per_epoch = self._batches.steps_per_epoch
 

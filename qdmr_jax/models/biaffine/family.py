@@ -37,6 +37,8 @@ _SHORT_MARKERS = {SEPARATOR: "|", DUP: "=", DUM: "*"}
 class _EdgeBatches(NamedPackedBatches):
     """Every row also has its batch's examples for each gold edge, whichever device it is on."""
 
+    IS_RECURRENT = False
+
     def _pack(self, rows: list[np.ndarray], keys: list[list[int]], own: slice) -> dict[str, Any]:
         edges = [len(self._examples[at]["classes"]) for row in rows for at in row]
         weight = np.full(len(rows[own]), len(edges) / sum(edges), np.float32)

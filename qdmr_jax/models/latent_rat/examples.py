@@ -51,6 +51,8 @@ class Batch(NamedTuple):
 class _GraphBatches(NamedPackedBatches):
     """The pairs of a batch weigh `total_weight` together."""
 
+    IS_RECURRENT = False
+
     def __init__(self, examples: Sequence[GraphExample], plan: Plan, total_weight: int) -> None:
         super().__init__([example.sequences for example in examples], plan)
         self._graphs, self._total_weight = examples, total_weight
@@ -81,7 +83,7 @@ class LatentRatBatches(NamedPackedBatches):
             times for times, example in zip(self._repeats, examples, strict=True) if example.graph
         ]
         size = min(math.ceil(plan.batch_size * graph_share), int(math.fsum(repeats)))
-        own_plan = Plan(size, plan.seed + 1, plan.row_multiple, repeats)
+        own_plan = plan._replace(batch_size=size, seed=plan.seed + 1, repeats=repeats)
         self._graphs = _GraphBatches(graphs, own_plan, plan.batch_size) if size else None
 
     def at(self, step: int, share: int = 0, shares: int = 1) -> Batch:
