@@ -18,10 +18,12 @@ class BothLevelsTask(QdmrTask):
         "data.other_extra": Option(None, or_none=str),
     }
 
-    def _mix(self, train: list[Example], data: Any, config: ConfigDict) -> Any:
+    def _mix(
+        self, train: list[Example], validation: list[Example], data: Any, config: ConfigDict
+    ) -> Any:
         from qdmr_jax.tasks.qdmr.both_levels import with_other_level  # which loads TFDS
 
-        mixture = super()._mix(train, data, config)
+        mixture = super()._mix(train, validation, data, config)
         if not config.data.other_level:
             return mixture
-        return with_other_level(mixture, self.validation, config)
+        return with_other_level(mixture, validation, config)

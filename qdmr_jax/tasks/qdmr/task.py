@@ -86,7 +86,9 @@ class QdmrTask(Task):
             )
         self.validation, self.weights = validation[:limit], np.array(weights[:limit])
         train = take_fraction(train, config.data.fraction)
-        self.epoch, self.real_rows, self.fingerprint, added = self._mix(train, data, config)
+        self.epoch, self.real_rows, self.fingerprint, added = self._mix(
+            train, validation, data, config
+        )
         self.training, rows = [*train, *added], len(train)
         # The paper has only the low level.
         is_comparable = rows + data.skipped["train"] == _PAPER_ROWS or config.data.level == "high"
@@ -94,7 +96,9 @@ class QdmrTask(Task):
         self._caveat = "" if is_comparable or config.train.finetune else caveat
         self.report_split = choose_report_split(config, data.dev, validation, weights, self._caveat)
 
-    def _mix(self, train: list[Example], data: Any, config: ConfigDict) -> Any:
+    def _mix(
+        self, train: list[Example], validation: list[Example], data: Any, config: ConfigDict
+    ) -> Any:
         from qdmr_jax.tasks.qdmr.mixture import mix
 
         return mix(train, data, config)
