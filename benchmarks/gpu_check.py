@@ -29,7 +29,7 @@ _CONTESTS = {  # our job, PyTorch's, and the unit
 
 def checks(setup: Setup, ours: dict[str, Any], cpu: dict[str, Any]) -> dict[str, bool]:
     """What was found, and whether that passes."""
-    (first, last), found = ours["train"]["losses"], ours["parity"]
+    first, last, found = ours["compile_all"]["loss"], ours["train"]["loss"], ours["parity"]
     golds = [graph for _, graph in setup.rows("train")]
     count = len(found["graphs"])
     recalled = sum(a == b for a, b in zip(found["graphs"], golds, strict=False))
@@ -51,8 +51,8 @@ def _gap(ours: list[float | None], theirs: list[float | None]) -> float:
 
 
 def print_table(ours: dict[str, Any], peers: dict[str, Any]) -> None:
-    print("| work | qdmr_jax | PyTorch | ours / theirs | first call, s | hypotheses a question |")
-    print("|---|---|---|---|---|---|")
+    print("| work | qdmr_jax | PyTorch | ours / theirs | hypotheses a question |")
+    print("|---|---|---|---|---|")
     for name, (job, peer, unit) in _CONTESTS.items():
         found, theirs = ours[job], peers.get(peer)
         cells = (
@@ -60,7 +60,6 @@ def print_table(ours: dict[str, Any], peers: dict[str, Any]) -> None:
             f"{found['rate']:.1f} {unit}",
             f"{theirs['rate']:.1f} {unit}" if theirs else "not installed",
             f"{found['rate'] / theirs['rate']:.2f}" if theirs else "",
-            f"{found['first_call']:.0f}",
             f"{found['hypotheses']:.0f}" if "hypotheses" in found else "",
         )
         print("|", " | ".join(cells), "|")
@@ -78,7 +77,8 @@ def main() -> int:
         setup = Setup(
             None, size.questions, scratch, None, f"{scratch}/model", is_reduced=is_reduced
         )
-        jobs = ["device", *(job for job, _, _ in _CONTESTS.values()), "parity"]
+        training, *searches = (job for job, _, _ in _CONTESTS.values())
+        jobs = ["device", "compile_all", training, "save", *searches, "parity"]
         ours = run_jobs("stand_in_jobs.py", jobs, setup)
         cpu = run_jobs("stand_in_jobs.py", ["on_cpu"], setup, JAX_PLATFORMS="cpu")["on_cpu"]
         verdicts, device = checks(setup, ours, cpu), ours["device"]
@@ -96,7 +96,8 @@ def main() -> int:
     seconds = size.questions / ours["parse:paper"]["rate"]
     print(f"\n{size.questions} questions took {seconds:.1f} s with `paper`.")
     print("The model knows them by heart, so a real one scores more hypotheses for each.")
-    print(f"The check took {time.perf_counter() - started:.0f} s.")
+    whole, compiling = time.perf_counter() - started, ours["compile_all"]["seconds"]
+    print(f"The check took {whole:.0f} s, of which compiling took {compiling:.0f}.")
     return 0 if all(verdicts.values()) else 1
 
 

@@ -59,7 +59,7 @@ def train(setup: Setup, variant: str = "") -> dict[str, float]:
     }
 
 
-def _time_parser(
+def time_parser(
     parser: Parser, batches: list[list[str]], search: str
 ) -> tuple[dict[str, float], list[Decomposition]]:
     def scored() -> int:
@@ -83,7 +83,7 @@ def _load(setup: Setup, size: str, level: str) -> Parser:
 
 def parse(setup: Setup, search: str, size: str = "base", level: str = "low") -> dict[str, float]:
     rows = workload.spread(setup.rows("dev", level), setup.questions)
-    figures, parsed = _time_parser(_load(setup, size, level), [[row[0] for row in rows]], search)
+    figures, parsed = time_parser(_load(setup, size, level), [[row[0] for row in rows]], search)
     pairs = zip(parsed, rows, strict=True)
     verdicts = [logical_form_em(str(found), gold, question) for found, (question, gold) in pairs]
     return figures | {"logical_form_em": statistics.mean(verdicts)}
@@ -91,7 +91,7 @@ def parse(setup: Setup, search: str, size: str = "base", level: str = "low") -> 
 
 def parse_singly(setup: Setup, search: str, size: str = "base") -> dict[str, float]:
     questions = setup.dev_questions(workload.SINGLE_QUESTIONS)
-    return _time_parser(_load(setup, size, "low"), [[one] for one in questions], search)[0]
+    return time_parser(_load(setup, size, "low"), [[one] for one in questions], search)[0]
 
 
 if __name__ == "__main__":

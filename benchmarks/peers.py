@@ -4,6 +4,7 @@ They get length-sorted batches and write exactly 28 tokens, fewer than the 34 of
 decomposition as plain text. PyTorch uses float32 where bfloat16 would be emulated, and slower.
 """
 
+import functools
 import os
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,7 @@ def _random_bart(setup: Setup) -> tuple[Any, Any]:
     return tokenizer, transformers.BartForConditionalGeneration(config).to(DEVICE)
 
 
+@functools.cache
 def _load(setup: Setup) -> tuple[Any, Any]:
     if setup.backbone is None:
         return _random_bart(setup)
@@ -99,7 +101,7 @@ def pytorch(setup: Setup, beams: str) -> dict[str, float]:
             tokenizer.batch_decode(written)
 
     questions = setup.dev_questions()
-    first_call = seconds(lambda: run(questions[:4]))
+    first_call = seconds(lambda: run(questions[: _DECODING_BATCH if DEVICE == "cuda" else 4]))
     rate = len(questions) / seconds(lambda: run(questions))
     return {"rate": rate, "first_call": first_call, "gflop": _gflop(int(beams) * OUTPUT_TOKENS)}
 

@@ -2,9 +2,9 @@
 
 import dataclasses
 import functools
-import itertools
 import logging
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from qdmr_jax.models.transition.family import TransitionModel
 from qdmr_jax.tasks.qdmr.example import Example
 from qdmr_jax.tasks.qdmr.graph import Graph
 from qdmr_jax.tasks.qdmr.lexicon import constant_lexicon, question_words
+from qdmr_jax.training.mesh import join_rows, make_mesh, place_weights, to_host
 
 _PARITY_QUESTIONS = 32
 _UNTIMED_STEPS = 10
@@ -50,35 +51,75 @@ def _untrained(setup: Setup, examples: list[Example]) -> TransitionModel:
     )
 
 
+class _Training:
+    """A run that lasts from one job to the next."""
+
+    def __init__(self, setup: Setup) -> None:
+        from qdmr_jax.storage.checkpoints import TrainState  # Orbax is slow to import
+        from qdmr_jax.training.config_loading import load_config
+        from qdmr_jax.training.optimizer import make_optimizer, make_update
+
+        size, options = setup.size, load_config("break").train
+        options.batch_size = size.batch_size
+        options.learning_rate = options.backbone_learning_rate = size.learning_rate
+        examples = [Example("", text, Graph.from_text(to)) for text, to in setup.rows("train")]
+        self.model = model = _untrained(setup, examples)
+        plan = Plan(size.batch_size, 0, prefers_padding=True)
+        self._batches, self._mesh = model.batches([*map(model.encode, examples)], plan), make_mesh()
+        optimizer = make_optimizer(options, size.steps, model.is_pretrained)
+        params = model.random_params(0)
+        state = TrainState(params, jax.jit(optimizer.init)(params))
+        self._state = place_weights(state, self._mesh, shard=False)
+        loss = functools.partial(model.summed_loss, options=options)
+        self._update = make_update(loss, optimizer, options, self._state)
+
+    def run(self, start: int, stop: int) -> float:
+        """The last step's loss, for which it waits."""
+        for rows in self._batches.between(start, stop):
+            self._state, report = self._update(self._state, {}, join_rows(rows, self._mesh))
+        return float(report.loss)
+
+    def so_far(self) -> TransitionModel:
+        return dataclasses.replace(self.model, params=to_host(self._state.params))
+
+
+_training = functools.cache(_Training)
+_parser = functools.cache(Parser.load)
+
+
+def compile_all(setup: Setup) -> dict[str, Any]:
+    """Side by side, and before anything is timed. `fast` and `paper` are one program."""
+    started, training = time.perf_counter(), _training(setup)
+    model, questions = training.so_far(), setup.dev_questions(4)
+
+    def search(precision: str, name: str) -> None:
+        Parser(model, precision).parse_batch(questions, name)
+
+    wanted = {(setup.precision, "greedy"), (setup.precision, "fast"), ("float32", "fast")}
+    with ThreadPoolExecutor() as threads:
+        searches = threads.map(search, *zip(*wanted, strict=True))
+        loss = training.run(0, _UNTIMED_STEPS)
+        list(searches)
+    return {"seconds": time.perf_counter() - started, "loss": loss}
+
+
 def train(setup: Setup) -> dict[str, Any]:
-    """Saves the model that the other jobs load."""
-    from qdmr_jax.storage.checkpoints import TrainState  # Orbax is slow to import
-    from qdmr_jax.training.config_loading import load_config
-    from qdmr_jax.training.mesh import join_rows, make_mesh, place_weights, to_host
-    from qdmr_jax.training.optimizer import make_optimizer, make_update
+    size, started = setup.size, time.perf_counter()
+    loss = _training(setup).run(_UNTIMED_STEPS, size.steps)
+    examples = (size.steps - _UNTIMED_STEPS) * size.batch_size
+    return {"rate": examples / (time.perf_counter() - started), "loss": loss}
 
-    size, mesh, options = setup.size, make_mesh(), load_config("break").train
-    options.batch_size = size.batch_size
-    options.learning_rate = options.backbone_learning_rate = size.learning_rate
-    examples = [Example("", text, Graph.from_text(graph)) for text, graph in setup.rows("train")]
-    model = _untrained(setup, examples)
-    batches = model.batches(list(map(model.encode, examples)), Plan(size.batch_size, 0, mesh.size))
-    optimizer = make_optimizer(options, size.steps, model.is_pretrained)
-    params = model.random_params(0)
-    state = place_weights(TrainState(params, jax.jit(optimizer.init)(params)), mesh, shard=False)
-    loss = functools.partial(model.summed_loss, options=options)
-    update = make_update(loss, optimizer, options, state)
 
-    stream, losses, seconds = batches.between(0, size.steps), [], []
-    for part in (itertools.islice(stream, _UNTIMED_STEPS), stream):
-        started = time.perf_counter()
-        for rows in part:
-            state, report = update(state, {}, join_rows(rows, mesh))
-        losses.append(float(report.loss))  # waits for the device
-        seconds.append(time.perf_counter() - started)
-    dataclasses.replace(model, params=to_host(state.params)).save(Path(str(setup.model)))
-    rate = (size.steps - _UNTIMED_STEPS) * size.batch_size / seconds[1]
-    return {"rate": rate, "first_call": seconds[0], "losses": losses}
+def save(setup: Setup) -> dict[str, Any]:
+    """The model that the later jobs load."""
+    _training(setup).so_far().save(Path(str(setup.model)))
+    _parser(setup.model, precision=setup.precision)
+    return {}
+
+
+def parse(setup: Setup, search: str) -> dict[str, Any]:
+    parser = _parser(setup.model, precision=setup.precision)
+    return ours.time_parser(parser, [setup.dev_questions()], search)[0]
 
 
 def parity(setup: Setup) -> dict[str, Any]:
@@ -100,4 +141,4 @@ if __name__ == "__main__":
     logging.getLogger("qdmr_jax").setLevel(logging.ERROR)  # the rows are not English
     small = dataclasses.replace(backend.ACCELERATOR, **_SMALL_BATCHES)  # type: ignore[arg-type]
     with backend.using(small if backend.is_host() else backend.ACCELERATOR):
-        workload.serve(device, train, parity, on_cpu, ours.parse)
+        workload.serve(device, compile_all, train, save, parse, parity, on_cpu)

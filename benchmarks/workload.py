@@ -93,5 +93,7 @@ def serve(*functions: Callable[..., dict[str, Any]]) -> None:
     for job in sys.argv[1].split(","):
         print(f"running {job}", file=sys.stderr, flush=True)
         name, *arguments = job.split(":")
-        found[job] = by_name[name](setup, *arguments)
+        found[job] = figures = by_name[name](setup, *arguments)
+        numbers = [f"{key} {value:.1f}" for key, value in figures.items() if type(value) is float]
+        print(f"ended {job}", *numbers, sep=", ", file=sys.stderr, flush=True)
     print(json.dumps(found))

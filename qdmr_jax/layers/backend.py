@@ -93,7 +93,8 @@ def light_searches() -> int:
 
 def compiler_options(is_light: bool = False) -> dict[str, str | int]:
     if not is_host():
-        return {}
+        # Trying Triton kernels for each product is most of a GPU's time to compile.
+        return {"xla_gpu_enable_triton_gemm": False} if jax.default_backend() == "gpu" else {}
     on_one_core: dict[str, str | int] = {
         "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
         "xla_cpu_enable_concurrency_optimized_scheduler": False,

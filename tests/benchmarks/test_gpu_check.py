@@ -43,5 +43,5 @@ def test_a_difference_from_the_cpu_fails_the_check(change, failed, monkeypatch):
 
     setup = gpu_check.Setup(None, 1, "", None, None, is_reduced=True)
     found = {"graphs": [setup.rows("train")[0][1]], "log_probs": [[-1, -5]]}
-    ours = {"train": {"losses": [9, 1]}, "parity": found}
+    ours = {"compile_all": {"loss": 9}, "train": {"loss": 1}, "parity": found}
     assert list(gpu_check.checks(setup, ours, found | change).values()).count(False) == failed
