@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from qdmr_jax.batching.epochs import Batches, Plan
 from qdmr_jax.errors import InputError
+from qdmr_jax.layers import backend
 from qdmr_jax.layers.params import Params
 from qdmr_jax.models.base import ModelFamily
 from qdmr_jax.storage.progress import Progress
@@ -85,7 +86,8 @@ class FineTuning(Experiment):
         distilled = self._distilled(min(int(wanted), MOST_DISTILLED))
         labelled = (examples - wanted if distilled else examples) / self._repeats.sum()
         repeats = [*self._repeats * labelled, *(wanted / len(distilled) for _ in distilled)]
-        plan = Plan(options.batch_size, self._config.seed, self._row_multiple, repeats)
+        is_plain = backend.current().is_plain
+        plan = Plan(options.batch_size, self._config.seed, self._row_multiple, repeats, is_plain)
         return self.model.batches([*self._labelled, *distilled], plan)
 
     def _distilled(self, count: int) -> list[Any]:

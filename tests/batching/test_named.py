@@ -38,3 +38,11 @@ def test_processes_agree_on_each_batchs_shape():
         shares = [batches.at(step, share, 2) for share in (0, 1)]
         joined = jax.tree.map(lambda *rows: np.concatenate(rows), *shares)
         np.testing.assert_equal(joined, batches.at(step))
+
+
+@pytest.mark.parametrize(("is_recurrent", "shapes"), [(True, 2), (False, 1)])
+def test_an_accelerator_compiles_a_second_shape_only_for_a_recurrent_network(is_recurrent, shapes):
+    kind = type("Batches", (NamedPackedBatches,), {"IS_RECURRENT": is_recurrent})
+    examples = [{"words": [1] * length} for length in LENGTHS]
+    epoch = kind(examples, Plan(16, 0, prefers_padding=True)).between(0, 50)
+    assert len({batch["words"].ids.shape for batch in epoch}) == shapes
