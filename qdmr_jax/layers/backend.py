@@ -91,10 +91,11 @@ def light_searches() -> int:
     return 1 if current().is_plain else min(cores(), 4)
 
 
-def compiler_options(is_light: bool = False) -> dict[str, str | int]:
+def compiler_options(is_light: bool = False, runs_long: bool = False) -> dict[str, str | int]:
     if not is_host():
-        # Trying Triton kernels for each product is most of a GPU's time to compile.
-        return {"xla_gpu_enable_triton_gemm": False} if jax.default_backend() == "gpu" else {}
+        # On an H100, Triton's products make a training step a quarter quicker, and its compilation
+        # nearly twice as long.
+        return {"xla_gpu_enable_triton_gemm": runs_long} if jax.default_backend() == "gpu" else {}
     on_one_core: dict[str, str | int] = {
         "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
         "xla_cpu_enable_concurrency_optimized_scheduler": False,

@@ -25,9 +25,14 @@ class Program(Generic[Result]):
     """`jax.jit` on first use: the options depend on the device, which importing must not claim."""
 
     def __init__(
-        self, function: Callable[..., Result], is_light: bool = False, **jit_arguments: Any
+        self,
+        function: Callable[..., Result],
+        is_light: bool = False,
+        runs_long: bool = False,
+        **jit_arguments: Any,
     ) -> None:
-        self._function, self._is_light, self._jit_arguments = function, is_light, jit_arguments
+        self._function, self._jit_arguments = function, jit_arguments
+        self._options = functools.partial(backend.compiler_options, is_light, runs_long)
 
     @functools.cached_property
     def jitted(self) -> Any:
@@ -38,8 +43,7 @@ class Program(Generic[Result]):
             with exact if backend.current().is_plain else contextlib.nullcontext():
                 return self._function(*arguments)
 
-        options = backend.compiler_options(self._is_light)
-        return jax.jit(traced, compiler_options=options, **self._jit_arguments)
+        return jax.jit(traced, compiler_options=self._options(), **self._jit_arguments)
 
     def __call__(self, *arguments: Any) -> Result:
         return self.jitted(*arguments)
@@ -89,7 +93,7 @@ class StoredProgram(Program[Result]):
 
     def _executable(self, arguments: tuple[Any, ...], signature: Any, device: jax.Device) -> Any:
         inputs = jax.tree.structure((arguments[self._static :], {}))
-        options = backend.compiler_options(self._is_light), self._jit_arguments
+        options = self._options(), self._jit_arguments
         setting = (program_keys.environment(device), signature, *options)
         code = program_keys.code(self._function, arguments[: self._static])
         shortcut = code and program_keys.digest(*setting, code)

@@ -113,6 +113,7 @@ def make_update(
 
     return Program(
         update,
+        runs_long=True,
         donate_argnames="state",
         out_shardings=(jax.tree.map(lambda leaf: leaf.sharding, like), None),
     )

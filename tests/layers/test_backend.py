@@ -36,3 +36,9 @@ def test_no_other_code_asks_for_the_back_end_or_has_a_barrier():
     tricks = re.compile(r"default_backend|optimization_barrier|\.is_plain")
     knowing = {path.parent for path in package.rglob("*.py") if tricks.search(path.read_text())}
     assert knowing == {package / "layers"}
+
+
+def test_only_a_long_running_program_waits_for_triton_kernels(monkeypatch):
+    monkeypatch.setattr("jax.default_backend", lambda: "gpu")
+    assert backend.compiler_options() == {"xla_gpu_enable_triton_gemm": False}
+    assert backend.compiler_options(runs_long=True) == {"xla_gpu_enable_triton_gemm": True}
