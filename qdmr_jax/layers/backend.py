@@ -86,6 +86,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def prefers_padding() -> bool:
+    """Whether a padded batch costs less than compiling for another shape."""
+    return current().is_plain
+
+
 def light_searches() -> int:
     """How many a device runs at once. A light model's steps are too short to share among cores."""
     return 1 if current().is_plain else min(cores(), 4)

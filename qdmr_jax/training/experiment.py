@@ -82,8 +82,8 @@ class Experiment:
             raise InputError(
                 f"there are only {count} training examples; lower --config.train.batch_size"
             )
-        is_plain = backend.current().is_plain
-        plan = Plan(config.train.batch_size, config.seed, row_multiple, repeats, is_plain)
+        pads = backend.prefers_padding()
+        plan = Plan(config.train.batch_size, config.seed, row_multiple, repeats, pads)
         self._batches = self.model.batches(encoded, plan)
         self.steps_per_epoch = self._batches.steps_per_epoch
 

@@ -86,8 +86,8 @@ class FineTuning(Experiment):
         distilled = self._distilled(min(int(wanted), MOST_DISTILLED))
         labelled = (examples - wanted if distilled else examples) / self._repeats.sum()
         repeats = [*self._repeats * labelled, *(wanted / len(distilled) for _ in distilled)]
-        is_plain = backend.current().is_plain
-        plan = Plan(options.batch_size, self._config.seed, self._row_multiple, repeats, is_plain)
+        pads = backend.prefers_padding()
+        plan = Plan(options.batch_size, self._config.seed, self._row_multiple, repeats, pads)
         return self.model.batches([*self._labelled, *distilled], plan)
 
     def _distilled(self, count: int) -> list[Any]:
