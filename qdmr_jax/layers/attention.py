@@ -6,7 +6,6 @@ That is a reader's job: `PackedReader` here for whole sequences, those of `kv_ca
 from typing import NamedTuple, Protocol
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
@@ -14,6 +13,7 @@ from qdmr_jax.batching.packing import Packed
 from qdmr_jax.layers.dense import Dense
 from qdmr_jax.layers.dropout import Dropout
 from qdmr_jax.layers.matmul import product
+from qdmr_jax.layers.reductions import softmax
 
 MASKED = -1e30  # finite, so that a row of padding gives no NaN
 
@@ -88,7 +88,7 @@ class PackedReader(NamedTuple):
         dtype = layer.config.dtype
         queries, keys, values = (part.swapaxes(1, 2) for part in (queries, *source))
         scores = product("rhqd,rhkd->rhqk", queries, keys, dtype)
-        weights = jax.nn.softmax(jnp.where(self.mask[:, None], scores, MASKED))
+        weights = softmax(jnp.where(self.mask[:, None], scores, MASKED))
         layer.sow("intermediates", "weights", weights)
         head = jnp.arange(layer.heads)[:, None, None]
         columns = self.keys.position[:, None, None, :] * layer.heads + head

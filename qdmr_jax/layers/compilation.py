@@ -78,8 +78,9 @@ class StoredProgram(Program[Result]):
         is_traced = any(isinstance(at, jax.core.Tracer) for at in leaves)
         if is_traced or jax.config.jax_disable_jit:  # type: ignore[attr-defined]
             return self._function(*arguments)
-        places = {at.sharding for at in leaves if isinstance(at, jax.Array) and at.committed}
-        devices = tuple({device for place in places for device in place.device_set})
+        # JAX refuses arguments that are committed to different devices, so the first one tells.
+        placed = (at for at in leaves if isinstance(at, jax.Array) and at.committed)
+        devices = next((tuple(at.devices()) for at in placed), ())
         if len(devices) > 1:
             return self.jitted(*arguments)
         signature = (tree, tuple(map(jax.typeof, leaves)), devices)

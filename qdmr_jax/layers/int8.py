@@ -14,6 +14,7 @@ from jax.interpreters import mlir
 from jaxtyping import Array, Float, Int, Int8
 
 from qdmr_jax.layers import backend
+from qdmr_jax.layers.reductions import folded
 
 _LARGEST = 127
 _ZERO = 128  # makes the inputs unsigned, since x86's quick instruction is unsigned times signed
@@ -29,8 +30,8 @@ class Quantized(NamedTuple):
 
 def _step(rows: Float[Array, "rows width"]) -> Float[Array, "rows 1"]:
     """What a level is worth in each row. Integers order as their floats do, and are quicker."""
-    largest = jnp.abs(rows).view(jnp.int32).max(axis=1, keepdims=True).view(jnp.float32)
-    return largest / _LARGEST + 1e-20
+    sizes = folded(jnp.maximum, jnp.abs(rows).view(jnp.int32))
+    return sizes.max(axis=1, keepdims=True).view(jnp.float32) / _LARGEST + 1e-20
 
 
 def quantized(

@@ -26,15 +26,18 @@ def over_used_rows(
     def row_at(index: Array) -> Any:
         return jax.tree.map(lambda part: part[index][None], packed)
 
-    def add_row(index: Array, results: Any) -> Any:
-        return jax.tree.map(
+    # A row is cut out a turn early. Fused into its readers, the cut would stop their vectorising.
+    def add_row(index: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
+        row, results = carry
+        return row_at(jnp.minimum(index + 1, rows - 1)), jax.tree.map(
             lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, index * width, 0),
             results,
-            of_row(params, row_at(index)),
+            of_row(params, row),
         )
 
+    first = row_at(jnp.array(0))
     empty = jax.tree.map(
         lambda part: jnp.zeros((rows * width, *part.shape[1:]), part.dtype),
-        of_row.eval_shape(params, row_at(jnp.array(0))),
+        of_row.eval_shape(params, first),
     )
-    return jax.lax.fori_loop(0, used, add_row, empty)
+    return jax.lax.fori_loop(0, used, add_row, (first, empty))[1]

@@ -36,7 +36,7 @@ class GraphRecord(NamedTuple):
 
     layers: list[KeysValues]
     interaction: Record | None
-    state: Array
+    state: Array  # in parts, like a key, since a CPU sums a long row slowly
     in_step: Array  # the step whose mean state it counts towards; -1 for [Ai]
 
 
@@ -62,7 +62,7 @@ def empty_graph_cache(config: ModelConfig, slots: int, device: jax.Device | None
     return GraphRecord(
         [KeysValues(zeros(*per_head), zeros(*per_head)) for _ in range(bart.decoder_layers)],
         None if config.interaction == "none" else record,
-        zeros(width),
+        zeros(*per_head),
         kv_cache.zeros((slots,), "int32", device),
     )
 
@@ -88,14 +88,13 @@ class IncrementalDecider(Decider):
     def _step_edge_logits(self, final: Array, past: GraphRecord, span: kv_cache.Span) -> Array:
         if not self.config.pointer:
             return self.static_edge_logits(final)
-        query = self.pointer_query(final)
+        query = self.pointer_query(final).reshape(-1, 1, *past.state.shape[1:])
 
         def add_block(
             sums: tuple[Array, Array], slots: Array, is_seen: Array
         ) -> tuple[Array, Array]:
-            scores = kv_cache.inner_product(query[:, None], kv_cache.fetch(past.state, slots))[
-                ..., None
-            ]
+            by_part = kv_cache.inner_product(query, kv_cache.fetch(past.state, slots))
+            scores = by_part.sum(axis=-1, keepdims=True)
             in_step = jax.nn.one_hot(jnp.where(is_seen, past.in_step[slots], -1), MAX_STEPS)
             return sums[0] + (scores * in_step).sum(axis=1), sums[1] + in_step.sum(axis=1)
 
@@ -130,9 +129,10 @@ class IncrementalDecider(Decider):
                 past.interaction,
                 past_span,
             )
+        in_parts = state.reshape(-1, *past.state.shape[1:])
         record = GraphRecord._make(
             (
-                *kv_cache.to_stored((layers, interacted, state), self.config.dtype),
+                *kv_cache.to_stored((layers, interacted, in_parts), self.config.dtype),
                 jnp.where(symbol == NEXT_STEP, -1, step),
             )
         )
