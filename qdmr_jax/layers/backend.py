@@ -23,7 +23,7 @@ class Backend:
     greedy_chunk: int  # a greedy search would often leave a CPU's chunk half empty
     chunks: int  # in a round of the search, at most; with one, it has no inner loop
     lockstep_rows: int  # hypotheses of a search that runs until its longest sequence ends
-    light_parts: int  # a light model takes this part of a batch, whose cache would outweigh it
+    light_parts: int  # a light model takes this part of the slots, whose cache would outweigh it
     token_pairs: int  # that a model which scores every pair of tokens takes at once
 
     def lockstep_questions(self, beams: int) -> int:
@@ -32,7 +32,7 @@ class Backend:
 
 CPU = Backend(
     is_plain=False,
-    questions=192,
+    questions=96,
     slots=14336,
     output_tokens=4096,
     chunk=64,
@@ -91,21 +91,22 @@ def prefers_padding() -> bool:
     return current().is_plain
 
 
-def light_searches() -> int:
-    """How many a device runs at once. A light model's steps are too short to share among cores."""
+def searches_at_once() -> int:
+    """On one device. Half of a CPU's search is in steps too short to share among its cores."""
     return 1 if current().is_plain else min(cores(), 4)
 
 
-def compiler_options(is_light: bool = False, runs_long: bool = False) -> dict[str, str | int]:
+def compiler_options(on_one_core: bool = False, runs_long: bool = False) -> dict[str, str | int]:
     if not is_host():
         # On an H100, Triton's products make a training step a quarter quicker, and its compilation
         # nearly twice as long.
         return {"xla_gpu_enable_triton_gemm": runs_long} if jax.default_backend() == "gpu" else {}
-    on_one_core: dict[str, str | int] = {
+    serial: dict[str, str | int] = {
         "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
         "xla_cpu_enable_concurrency_optimized_scheduler": False,
+        "xla_cpu_parallel_codegen_split_count": 1,  # compiling is the small parser's peak memory
     }
-    return (on_one_core if is_light else {}) | {
+    return (serial if on_one_core else {}) | {
         # Handing reductions to the kernel library too would undo XLA's own fusion around them.
         "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
         "xla_cpu_prefer_vector_width": 512,

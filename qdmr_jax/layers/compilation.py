@@ -1,10 +1,12 @@
 """How this package's programs are compiled, and kept between runs."""
 
 import contextlib
+import ctypes
 import functools
 import itertools
 import logging
 import pickle
+import platform
 import threading
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
@@ -27,12 +29,12 @@ class Program(Generic[Result]):
     def __init__(
         self,
         function: Callable[..., Result],
-        is_light: bool = False,
+        on_one_core: bool = False,
         runs_long: bool = False,
         **jit_arguments: Any,
     ) -> None:
         self._function, self._jit_arguments = function, jit_arguments
-        self._options = functools.partial(backend.compiler_options, is_light, runs_long)
+        self._options = functools.partial(backend.compiler_options, on_one_core, runs_long)
 
     @functools.cached_property
     def jitted(self) -> Any:
@@ -109,13 +111,26 @@ class StoredProgram(Program[Result]):
             return lowered.compile()
         key = program_keys.digest(*setting, text)
         if not (executable := _load(key, inputs, outputs, device)):
-            executable = lowered.compile()
+            executable = _compile(lowered)
             if _jax_has_a_cache():  # which may have supplied it; XLA cannot store such a one again
                 return executable
             _store(key, executable)
         if shortcut:
             program_store.write(shortcut, pickle.dumps((key, outputs)))
         return executable
+
+
+def _release_freed_memory() -> None:
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def _compile(lowered: jax.stages.Lowered) -> Any:
+    """The compiler frees more memory than the small parser needs, and glibc would keep it."""
+    _release_freed_memory()
+    executable = lowered.compile()
+    _release_freed_memory()
+    return executable
 
 
 def _load(key: str, inputs: Any, outputs: Any, device: jax.Device) -> Any:

@@ -52,7 +52,7 @@ class TransitionDecoder(Decoder):
         self.codec, self.vocabulary = readout.codec, vocabulary
         self._readout, self._uses_reference = readout, uses_reference
         searcher = ReferenceSearcher if uses_reference else Searcher
-        at_once = backend.light_searches() if network.config.is_light else 1
+        at_once = backend.searches_at_once()
         self.pool = DevicePool(functools.partial(searcher, network, params), at_once)
         questions = batch_shape(search_settings("fast"), network.config.is_light).questions
         self.batch_size = _BATCHES_A_DEVICE * questions * self.pool.workers

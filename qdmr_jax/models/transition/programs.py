@@ -91,6 +91,5 @@ def _inspect(network: IncrementalDecider, params: Params, batch: Batch) -> tuple
 
 
 encode = StoredProgram(_encode, static=1)
-search = StoredProgram(_search, static=2, donate_argnames="cache")
-light_search = StoredProgram(_search, static=2, donate_argnames="cache", is_light=True)
+search = StoredProgram(_search, static=2, donate_argnames="cache", on_one_core=True)
 inspect = StoredProgram(_inspect, static=1)

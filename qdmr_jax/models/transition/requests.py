@@ -90,8 +90,8 @@ def batch_shape(settings: Settings, is_light: bool = False) -> Shape:
     own = backend.current()
     parts = own.light_parts if is_light else 1
     return Shape(
-        own.questions // parts,
-        rows=-(-own.questions // parts // _QUESTIONS_A_ROW),
+        own.questions,
+        rows=-(-own.questions // _QUESTIONS_A_ROW),
         width=_ANY_QUESTION,
         table=own.output_tokens // parts,
         slots=own.slots // parts,

@@ -146,8 +146,7 @@ class Searcher:
 
     def _search(self, batch: Encoded, sizes: Sizes, bounds: Bounds) -> Result:
         inputs = (batch.record, batch.questions, bounds, self._cache(batch.shape))
-        search = programs.light_search if self._network.config.is_light else programs.search
-        result, cache = search(self._network, sizes, self._params, *inputs)
+        result, cache = programs.search(self._network, sizes, self._params, *inputs)
         # The tree stays on the device: for an accelerator's batch it is 70 MB.
         *read, size = jax.device_get((*result[:-1], result.tree.size))
         self._spare_caches[batch.shape.slots].append(cache)
