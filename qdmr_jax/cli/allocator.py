@@ -2,11 +2,17 @@
 
 import contextlib
 import ctypes
+import functools
 import gc
+import mmap
+import os
 import platform
 from collections.abc import Iterator
+from pathlib import Path
 
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+_HUGE_PAGES = 14  # Linux's MADV_HUGEPAGE
+_OVERCOMMIT = Path("/proc/sys/vm/overcommit_memory")
 
 
 def keep_freed_memory() -> None:
@@ -19,6 +25,31 @@ def keep_freed_memory() -> None:
         # Only the first arena can hold blocks that large without mmap.
         for option, value in {_ARENA_MAX: 1, _MMAP_MAX: 0, _TRIM_THRESHOLD: -1}.items():
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def _unused_room_counts() -> bool:
+    """Whether the process or the machine has a limit on addresses, as some clusters do."""
+    import resource  # which Windows lacks
+
+    limits = {resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)}
+    is_strict = _OVERCOMMIT.exists() and _OVERCOMMIT.read_text().strip() == "2"
+    return is_strict or limits != {resource.RLIM_INFINITY}
+
+
+@functools.cache
+def use_huge_pages() -> None:
+    """Grows the heap that `keep_freed_memory` keeps, and asks Linux for 2 MB pages there.
+
+    A training step sweeps more 4 kB pages than a processor can keep the addresses of. Memory is
+    taken only where the heap is used.
+    """
+    if platform.libc_ver()[0] != "glibc" or _unused_room_counts():
+        return
+    libc, size = ctypes.CDLL(None), os.sysconf("SC_PHYS_PAGES") // 2 * mmap.PAGESIZE
+    libc.valloc.restype = ctypes.c_void_p
+    if start := ctypes.c_void_p(libc.valloc(ctypes.c_size_t(size))):
+        libc.madvise(start, ctypes.c_size_t(size), _HUGE_PAGES)
+        libc.free(start)
 
 
 @contextlib.contextmanager

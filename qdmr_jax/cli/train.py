@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from qdmr_jax.cli.allocator import use_huge_pages
 from qdmr_jax.errors import InputError
 from qdmr_jax.io.output import refuse_url
 
@@ -113,6 +114,7 @@ def run(args: argparse.Namespace) -> int:
     config = load_config(args.config, config_overrides(args.unknown_flags), stored_edition(workdir))
 
     # These take seconds to import, which a mistake in the flags should not cost.
+    from qdmr_jax.layers import backend
     from qdmr_jax.layers.compilation import keep_compiled_programs
     from qdmr_jax.training import processes
     from qdmr_jax.training.stop_signals import Stopped
@@ -120,6 +122,8 @@ def run(args: argparse.Namespace) -> int:
     keep_compiled_programs()
     processes.join(processes.Membership(*membership) if membership else None)
     processes.check_alike("configs", config.to_dict())
+    if backend.is_host():
+        use_huge_pages()
     try:
         _train(config, workdir)
     except Stopped as stop:

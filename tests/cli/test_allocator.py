@@ -1,0 +1,41 @@
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(
+    platform.libc_ver()[0] != "glibc" or not Path("/sys/kernel/mm/transparent_hugepage").exists(),
+    reason="needs glibc, and a Linux with huge pages",
+)
+
+# In a process of its own, since these settings cannot be undone.
+PROGRAM = """
+import resource
+from pathlib import Path
+from qdmr_jax.cli import allocator
+{before}
+allocator.keep_freed_memory()
+allocator.use_huge_pages()
+block = bytearray(2**24)
+lines = Path("/proc/self/smaps").read_text().splitlines()
+print(any(line.startswith("VmFlags") and "hg" in line.split() for line in lines))
+print(sum(int(line.split()[1]) for line in lines if line.startswith("Rss")) // 1024)
+"""
+
+
+def run(before=""):
+    command = [sys.executable, "-c", PROGRAM.format(before=before)]
+    has_huge_pages, megabytes = subprocess.check_output(command, text=True).split()
+    return has_huge_pages == "True", int(megabytes)
+
+
+def test_the_heap_asks_for_huge_pages_and_takes_only_what_is_used():
+    has_huge_pages, megabytes = run()
+    assert has_huge_pages
+    assert 16 <= megabytes < 200
+
+
+def test_a_limit_on_addresses_is_not_spent_on_unused_room():
+    assert not run("resource.setrlimit(resource.RLIMIT_AS, (2**42, 2**42))")[0]
