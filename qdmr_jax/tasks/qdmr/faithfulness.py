@@ -1,5 +1,6 @@
 """What a decomposition loses of its question."""
 
+import functools
 import math
 import re
 from collections.abc import Sequence
@@ -33,9 +34,7 @@ def omitted_words(
     The opening verb of a yes/no question counts as omitted unless the last step gives yes or no.
     """
     table = table or word_table()
-    words = split_words(question)
-    forms = [word.form for word in words]
-    lacking = lacking_places(forms, steps, table.lemmas)
+    words, forms, lacking = _compared(question, tuple(steps), table)
     lost_question = _lost_later_question(question, words, lacking)
     omitted: dict[object, str] = {}
     for place in lacking:
@@ -51,9 +50,17 @@ def omitted_words(
 def omission_cost(question: str, steps: Sequence[str], table: WordTable | None = None) -> float:
     """The sum, over the words that the steps lack, of -log(how often golds drop that word)."""
     table = table or word_table()
-    forms = [word.form for word in split_words(question)]
-    lacking = lacking_places(forms, steps, table.lemmas)
+    _, forms, lacking = _compared(question, tuple(steps), table)
     return math.fsum(-math.log(table.drop_rate(forms[place])) for place in lacking)
+
+
+@functools.lru_cache(maxsize=16)  # the reranker asks twice of each candidate, and the result again
+def _compared(
+    question: str, steps: tuple[str, ...], table: WordTable
+) -> tuple[list[Word], list[str], list[int]]:
+    words = split_words(question)
+    forms = [word.form for word in words]
+    return words, forms, lacking_places(forms, steps, table.lemmas)
 
 
 def _sets_constraint(forms: Sequence[str], place: int, lacking: list[int]) -> bool | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 TABLE_FILE = Path(__file__).with_name("word_table.json")
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class WordTable:
     lemmas: dict[str, str]  # only those that cutting a suffix cannot find: "wrote" -> "write"
     drop_rates: dict[str, float]  # how often no gold step carries the word, smoothed
