@@ -23,6 +23,7 @@ RECIPE = {
     "model.head_width": 300,
     "model.head_layers": 3,
     "model.short_markers": False,  # if set, [RSC], [DUP] and [DUM] are one word piece each
+    "model.scaled_scores": False,  # if set, they are divided by the root of the width
     "model.dropout": 0.1,  # in BERT; 0 also turns off the next two
     "model.input_dropout": 0.6,
     "model.shared_dropout": 0.3,  # with one mask for all of a question's tokens
@@ -48,6 +49,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "model.dropout": 0.0,
         "train.int8": True,
         "model.short_markers": True,
+        "model.scaled_scores": True,
         "train.epochs": 3,
     },
     "holdout": {"eval.split": "holdout"},

@@ -56,6 +56,7 @@ class BiaffineModel(BertFamily):
         "model.head_width": Option(300, POSITIVE),
         "model.head_layers": Option(3, between(1, MAX_LAYERS)),
         "model.short_markers": Option(False),
+        "model.scaled_scores": Option(False),
         "model.input_dropout": Option(0.6, BELOW_ONE),
         "model.shared_dropout": Option(0.3, BELOW_ONE),
     }

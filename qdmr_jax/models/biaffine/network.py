@@ -21,6 +21,7 @@ from qdmr_jax.layers.matmul import product
 from qdmr_jax.models.bert_family import BertArchitecture
 
 _xavier = nn.initializers.xavier_uniform()
+_EDGE_LOG_ODDS = -4.5  # about one pair in a hundred is an edge
 _Dense = functools.partial(Dense, kernel_init=_xavier)
 
 
@@ -34,6 +35,12 @@ class BiaffineConfig(BertArchitecture):
     short_markers: bool
     input_dropout: float
     shared_dropout: float
+    scaled_scores: bool = False
+
+    @property
+    def score_scale(self) -> float:
+        """Unscaled, one step of Adam on U's width x width entries can move a score by tens."""
+        return self.head_width**-0.5 if self.scaled_scores else 1.0
 
 
 class Roles(NamedTuple):
@@ -74,7 +81,8 @@ class Biaffine(nn.Module):
         self.shared_dropout = Dropout(config.shared_dropout)
         self.role = [Role(config) for _ in Roles._fields]
         self.edge = _Dense(width + 1, config.dtype, use_bias=False)
-        self.edge_bias = self.param("edge_bias", nn.initializers.zeros, (1,))
+        start = nn.initializers.constant(_EDGE_LOG_ODDS if config.scaled_scores else 0.0)
+        self.edge_bias = self.param("edge_bias", start, (1,))
         self.tag = _Dense(config.classes * width, config.dtype, use_bias=False)
 
     def roles(self, batch: Mapping[str, Packed], train: bool = False) -> Roles:
@@ -87,11 +95,12 @@ class Biaffine(nn.Module):
     def edge_logits(self, roles: Roles) -> Float[Array, "rows sources targets"]:
         """[p; 1] U [q; 1] + b."""
         p, q = (jnp.concatenate([x, jnp.ones_like(x[..., :1])], -1) for x in roles[:2])
-        return product("rid,rjd->rij", self.edge(p), q, "float32") + self.edge_bias
+        scaled = self.edge(p * self.config.score_scale)
+        return product("rid,rjd->rij", scaled, q, "float32") + self.edge_bias
 
     def _by_class(self, f: Float[Array, "rows n width"]) -> Float[Array, "rows n classes width"]:
         """f U_t, for each class t."""
-        return self.tag(f).reshape(*f.shape[:-1], self.config.classes, -1)
+        return self.tag(f * self.config.score_scale).reshape(*f.shape[:-1], self.config.classes, -1)
 
     def __call__(
         self, batch: Mapping[str, Packed]

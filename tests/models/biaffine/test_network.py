@@ -77,6 +77,15 @@ def test_the_scores_equal_a_loop_over_pairs(model, rows, by_loop):
         np.testing.assert_allclose(log_probs[at], list(classes.values()), atol=1e-3)
 
 
+def test_scaled_scores_divide_both_matrices_by_the_root_of_the_width(model, rows):
+    scaled = Biaffine(dataclasses.replace(model.config, scaled_scores=True))
+    larger = {path: model.params[path] * 8**0.5 for path in ("edge/kernel", "tag/kernel")}
+    found = jax.jit(scaled.apply)(variables(model.params | larger), rows)
+    expected = jax.jit(Biaffine(model.config).apply)(variables(model.params), rows)
+    for one, other in zip(found, expected, strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-3)
+
+
 def test_the_loss_of_packed_rows_is_divided_by_the_whole_batchs_edges(model, by_loop):
     encoded, total, count = list(map(model.encode, EXAMPLES)), 0, 0
     for example, (edges, classes) in zip(encoded, by_loop, strict=True):
