@@ -84,8 +84,8 @@ def main() -> None:
     if config.eval.split != "holdout":
         parser.error("the run must have the variant holdout")
     config.eval.max_examples = None
-    if args.data:  # the extra files add no held-out rows
-        config.data.update(dir=args.data, extra=None)
+    config.data.update(extra=None, model_labelled=0, constraints=0)  # none of these is held out
+    config.data.dir = args.data or config.data.dir
     if args.level:
         if not isinstance(model, SmallModel):
             parser.error("only the small parser writes both levels")
