@@ -1,23 +1,26 @@
-"""The small transition parser: MiniLM and three new decoder layers, for both levels of BREAK.
+"""The small transition parser: MiniLM and two new decoder layers, for both levels of BREAK.
 
 python launch/train.py --config=configs/break_small.py[:variant+variant]
 
-The model in the package has 46.3 LF-EM on dev at the low level, and 57.0 at the high. It also
-learnt from the base models' parses of unlabelled questions. For each level, from the first 15,304
-(low) or 5,479 (high) lines of its list:
+The model in the package has 48.9 LF-EM on dev at the low level, and 58.8 at the high. It also
+learnt from parses of unlabelled questions. Those were written by a smaller run of this config,
+which had learnt from the base models' parses of them. To rebuild it with the base models as its
+teachers, for each level, from the first 15,304 (low) or 5,479 (high) lines of its list:
 
     python tools/unlabelled_questions.py DATA --level low --output questions.jsonl
-    qdmr-jax parse --level low --search greedy --input questions.jsonl --output parsed.csv
+    qdmr-jax parse --level low --input questions.jsonl --output parsed.csv
     python tools/join_labels.py nlvr2.csv parsed.csv --output low.csv
 
-nlvr2.csv is from tools/label_nlvr2.py, for the low level only. It was the first stage's only extra
-file. Then:
+nlvr2.csv is from tools/label_nlvr2.py, for the low level only. Then:
 
-    qdmr-jax train --config=break_small:first_stage --config.data.extra=nlvr2.csv --workdir=first
-    qdmr-jax train --config=break_small:shipped --config.train.start_from=first --workdir=run \\
+    qdmr-jax train --config=break_small:shipped --workdir=run \\
         --config.data.extra=low.csv --config.data.other_extra=high.csv
     python tools/fit_reranker.py run --level low --margin 1.5 --output low    # and for high
     python tools/pack_small.py low high --output qdmr_jax/shipped/small
+
+A rebuild will differ a little. Ours called the training step from a script, whose schedule followed
+the clock and ended at step 9,920. MiniLM's starting weights were rounded by about 2% of their
+spread, and the trained ones by under 1%.
 """
 
 from typing import Any
@@ -33,7 +36,7 @@ RECIPE = {
     "data.level": "low",
     "data.other_level": 1.0,
     "model.backbone": "sentence-transformers/all-MiniLM-L6-v2",
-    "model.decoder_layers": 3,
+    "model.decoder_layers": 2,
     "model.interaction": "none",
     "model.dropout": 0.1,
     "train.batch_size": 32,
@@ -44,18 +47,6 @@ RECIPE = {
     "train.adam_beta2": 0.98,
     "eval.split": "holdout",
     "eval.holdout_rows": 1000,
-}
-_STAGE = {
-    "model.dropout": 0.0,
-    "data.constraints": 2000,
-    "data.other_made": 0.5,
-    "data.repeats.prerelease": 0.3,
-    **{f"data.repeats.{source}": 0.35 for source in ("academic", "atis", "spider")},
-    **{f"data.repeats.{source}": 2.0 for source in ("cwq", "drop")},
-    "data.repeats.geo": 0.6,
-    "data.repeats.nlvr2": 2.5,
-    "data.repeats.comqa": 3.0,
-    "train.checkpoint_every": 500,
 }
 _FINETUNE = _BASE["finetune"] | {
     "train.start_from": "small_low",
@@ -71,16 +62,22 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "finetune": _FINETUNE,
     "finetune_high": _FINETUNE | {"data.level": "high", "train.start_from": "small_high"},
     # The model in the package.
-    "first_stage": {**_STAGE, "train.max_steps": 2000, "eval.every": 2000},
     "shipped": {
-        **_STAGE,
-        "train.start_from": "break_small:first_stage",
-        "data.other_made": 0.4,
-        "data.repeats.clevr": 1.5,
-        "data.repeats.nlvr2": 2.0,
-        "train.warmup_fraction": 0.02,
-        "train.max_steps": 4500,
-        "eval.every": 4500,
+        "data.model_labelled": 4000,
+        "data.constraints": 4000,
+        "data.other_level": 1.5,
+        "data.repeats.prerelease": 0.4,
+        **{f"data.repeats.{source}": 0.6 for source in ("academic", "atis", "spider")},
+        **{f"data.repeats.{source}": 1.5 for source in ("clevr", "cwq", "drop", "nlvr2")},
+        "data.repeats.comqa": 2.0,
+        "train.batch_size": 128,
+        "train.backbone_learning_rate": 3e-4,
+        "train.learning_rate": 1e-3,
+        "train.warmup_fraction": 0.04,
+        "train.max_steps": 10_000,
+        "train.checkpoint_every": 2500,
+        "train.log_every": 100,
+        "eval.every": 10_000,
     },
 }
 

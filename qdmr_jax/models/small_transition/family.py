@@ -35,7 +35,7 @@ class SmallModel(TransitionModel):
         "model.interaction": Option("none", one_of(*INTERACTIONS)),
         "model.full_vocabulary": Option(False, Rule(operator.not_, "False for the small parser")),
         "model.lora_rank": Option(0, Rule(operator.not_, "0, since all its weights are trained")),
-        "model.decoder_layers": Option(3, POSITIVE),
+        "model.decoder_layers": Option(2, POSITIVE),
     }
     ARCHITECTURE = SmallConfig
     NETWORK = SmallDecider
