@@ -34,8 +34,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "lora": {
         **_COPYNET["VARIANTS"]["lora"],
         "train.batch_size": 32,
-        "train.graph_share": 0.125,
-        "train.graph_weight": 12.5,  # so that each graph weighs as published
+        "train.graph_share": 0.25,
         "train.short_markers": True,
     },
     "tiny": {
