@@ -67,6 +67,9 @@ def time_parser(
         return sum(searcher.hypotheses_scored for searcher in parser.decoder.pool.copies)
 
     first_call = seconds(lambda: parser.parse_batch(batches[0][:4], search))
+    if len(batches) > 1:  # a short question and a long one have an encoder each
+        parser.parse_batch(max(batches, key=lambda batch: len(batch[0])), search)
+        parser.parse_batch(min(batches, key=lambda batch: len(batch[0])), search)
     before, started = scored(), time.perf_counter()
     parsed = [result for batch in batches for result in parser.parse_batch(batch, search)]
     taken = time.perf_counter() - started

@@ -93,6 +93,17 @@ def test_a_batch_that_runs_out_of_slots_is_finished_in_parts(tiny_parser):
         assert [path.symbols for path in cramped[index].paths] == [p.symbols for p in outcome.paths]
 
 
+@pytest.mark.parametrize("length", [23, 24, 25, 48])
+def test_a_lone_question_is_read_whole_whichever_row_it_takes(tiny_parser, length):
+    decoder, settings = tiny_parser.decoder, search_settings("fast")
+    request = decoder.request("Which goats are brown?")
+    request = request._replace(tokens=(list(request.tokens) * length)[:length])
+    alone = decoder.search_one(request, settings).paths[0]
+    in_batch = dict(decoder.search_many([request] * 4, settings))[0].paths[0]
+    assert alone.symbols == in_batch.symbols
+    assert alone.scores == pytest.approx(in_batch.scores, abs=1e-4)
+
+
 def test_nothing_compiles_after_warmup(tiny_parser):
     tiny_parser.warmup()
     compiled = [len(program.executables) for program in (programs.encode, programs.search)]

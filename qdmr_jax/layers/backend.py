@@ -23,7 +23,7 @@ class Backend:
     greedy_chunk: int  # a greedy search would often leave a CPU's chunk half empty
     chunks: int  # in a round of the search, at most; with one, it has no inner loop
     lockstep_rows: int  # hypotheses of a search that runs until its longest sequence ends
-    light_parts: int  # a light model takes this part of the slots, whose cache would outweigh it
+    light_parts: int  # a light model takes this part of a batch, whose cache would outweigh it
     token_pairs: int  # that a model which scores every pair of tokens takes at once
 
     def lockstep_questions(self, beams: int) -> int:

@@ -20,7 +20,7 @@ from qdmr_jax.models.transition.examples import EncodedExample, Widths, pack_bat
 from qdmr_jax.models.transition.incremental import IncrementalDecider
 from qdmr_jax.models.transition.readout import Readout
 from qdmr_jax.models.transition.reference import ReferenceSearcher
-from qdmr_jax.models.transition.requests import Request, Shape, batch_shape, make_request
+from qdmr_jax.models.transition.requests import SINGLE, Request, Shape, batch_shape, make_request
 from qdmr_jax.models.transition.searcher import Outcome, Searcher
 from qdmr_jax.models.transition.vocabulary import Vocabulary
 from qdmr_jax.outputs import Decomposition
@@ -127,6 +127,7 @@ class TransitionDecoder(Decoder):
     def warm_up(self, settings: Settings) -> None:
         request = self.request("warm up", Graph(("warm",)), may_continue=False)
         self.search_one(request, settings)
+        self.search_one(request._replace(tokens=[0] * SINGLE.width), settings)
         usual = batch_shape(settings, self.network.config.is_light)
         for searcher in [] if self._uses_reference else self.pool.copies:
             for shape in (usual, usual.holding(usual.nodes + 1, 1)):

@@ -3,6 +3,7 @@
 import functools
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Int
 
@@ -37,12 +38,17 @@ class Questions(NamedTuple):
 
 
 def _encode(
-    network: IncrementalDecider, params: Params, packed: Packed, used_rows: Array
+    network: IncrementalDecider, length: int, params: Params, packed: Packed, used_rows: Array
 ) -> QuestionRecord:
+    """The record is padded to `length` tokens, so that one search reads rows of any width."""
+
     def encode_rows(params: Params, rows: Packed) -> Any:
         return network.apply(variables(params), rows, method="encode")
 
-    return over_used_rows(encode_rows, params, packed, used_rows)
+    def padded(part: Array) -> Array:
+        return jnp.pad(part, [(0, length - len(part))] + [(0, 0)] * (part.ndim - 1))
+
+    return jax.tree.map(padded, over_used_rows(encode_rows, params, packed, used_rows))
 
 
 def _search(
@@ -90,6 +96,6 @@ def _inspect(network: IncrementalDecider, params: Params, batch: Batch) -> tuple
     return last_layer["cross_attention"]["weights"][0].mean(axis=1), jnp.exp(sown["edges"][0])
 
 
-encode = StoredProgram(_encode, static=1)
+encode = StoredProgram(_encode, static=2)
 search = StoredProgram(_search, static=2, donate_argnames="cache", on_one_core=True)
 inspect = StoredProgram(_inspect, static=1)

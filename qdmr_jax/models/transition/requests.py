@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qdmr_jax.batching.packing import Packed, pack_sequences, round_up
+from qdmr_jax.batching.packing import PADDING, Packed, pack_sequences, round_up
 from qdmr_jax.layers import backend
 from qdmr_jax.layers.kv_cache import Span
 from qdmr_jax.limits import MAX_GRAPH_TOKENS, MAX_QUESTION_TOKENS
@@ -74,6 +74,7 @@ class Shape(NamedTuple):
 
 
 SINGLE = Shape(questions=1, rows=1, width=48, table=1024, slots=1024, chunk=4)
+_SHORT_ROW = SINGLE.width // 2
 _GROWTH = 10_240  # a fifth of BART's vocabulary, and more than any question's
 _ANY_QUESTION = MAX_QUESTION_TOKENS + 2
 _QUESTIONS_A_ROW = 16
@@ -89,16 +90,25 @@ def single_shape(settings: Settings) -> Shape:
 def batch_shape(settings: Settings, is_light: bool = False) -> Shape:
     own = backend.current()
     parts = own.light_parts if is_light else 1
+    questions = own.questions // parts
     return Shape(
-        own.questions,
-        rows=-(-own.questions // _QUESTIONS_A_ROW),
+        questions,
+        rows=-(-questions // _QUESTIONS_A_ROW),
         width=_ANY_QUESTION,
         table=own.output_tokens // parts,
-        slots=own.slots // parts,
+        slots=own.slots // parts**2,  # fewer questions, each with fewer hypotheses
         chunk=own.chunk // parts if settings.outer > 1 else own.greedy_chunk,
         chunks=own.chunks,
         nodes=SINGLE.nodes // parts,
     )
+
+
+def trimmed(packed: Packed) -> Packed:
+    """Most questions fill under half of SINGLE's row, and a CPU would encode the padding too."""
+    if backend.prefers_padding() or packed.ids.shape != (SINGLE.rows, SINGLE.width):
+        return packed
+    is_short = (packed.owner[:, _SHORT_ROW:] == PADDING).all()
+    return Packed._make(part[:, :_SHORT_ROW] for part in packed) if is_short else packed
 
 
 def _stack(arrays: Sequence[Any], shape: tuple[int, int], padding: int) -> Any:

@@ -24,6 +24,7 @@ from qdmr_jax.models.transition.requests import (
     batch_shape,
     single_shape,
     to_arrays,
+    trimmed,
 )
 from qdmr_jax.models.transition.symbols import FIRST_TOKEN
 from qdmr_jax.search.nested import Bounds, Hypotheses, Result, Sequences, Sizes, Tree
@@ -86,7 +87,8 @@ class Searcher:
 
     def _encode(self, rows: PackedRequests, shape: Shape) -> Encoded:
         packed, questions = to_arrays(rows, shape)
-        record = programs.encode(self._network, self._params, packed, len(rows))
+        length = packed.ids.size
+        record = programs.encode(self._network, length, self._params, trimmed(packed), len(rows))
         return Encoded([request for row in rows for request in row], shape, record, questions)
 
     def _search_batch(self, batch: Encoded, settings: Settings) -> list[Outcome]:

@@ -80,7 +80,7 @@ def search_programs(dtype):
     decoder = load_model(FORMAT_1 / "model").decoder(dtype)
     network, params, shape = decoder.network, decoder.params, batch_shape(search_settings("paper"))
     packed, questions = to_arrays([[decoder.request(GOATS)]], shape)
-    encode = for_cuda(programs.encode, network, params, packed, 1)
+    encode = for_cuda(programs.encode, network, packed.ids.size, params, packed, 1)
     whole, real = (np.zeros(shape.questions, kind) for kind in (np.int32, np.float32))
     search = for_cuda(
         programs.search,
