@@ -10,9 +10,15 @@ import platform
 from collections.abc import Iterator
 from pathlib import Path
 
-_TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -3, -4, -8  # from glibc's malloc.h
 _HUGE_PAGES = 14  # Linux's MADV_HUGEPAGE
 _OVERCOMMIT = Path("/proc/sys/vm/overcommit_memory")
+
+
+def _set_options(options: dict[int, int]) -> None:
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in options.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def keep_freed_memory() -> None:
@@ -21,10 +27,13 @@ def keep_freed_memory() -> None:
     XLA on CPU allocates a training step's scratch, over 1 GB, anew at each step, and faulting
     those pages in again takes up to a fifth of the step.
     """
-    if platform.libc_ver()[0] == "glibc":
-        # Only the first arena can hold blocks that large without mmap.
-        for option, value in {_ARENA_MAX: 1, _MMAP_MAX: 0, _TRIM_THRESHOLD: -1}.items():
-            ctypes.CDLL(None).mallopt(option, value)
+    # Only the first arena can hold blocks that large without mmap.
+    _set_options({_ARENA_MAX: 1, _MMAP_MAX: 0, _TRIM_THRESHOLD: -1})
+
+
+def return_freed_memory() -> None:
+    """Undoes `keep_freed_memory`, whose gaps would add a sixth to the small parser's memory."""
+    _set_options({_MMAP_MAX: 2**16, _MMAP_THRESHOLD: 2**18, _TRIM_THRESHOLD: 2**17})
 
 
 def _unused_room_counts() -> bool:

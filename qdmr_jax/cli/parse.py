@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from tqdm import tqdm
 
 import qdmr_jax
-from qdmr_jax.cli.allocator import making_lasting_objects
+from qdmr_jax.cli.allocator import making_lasting_objects, return_freed_memory
 from qdmr_jax.cli.file_arguments import add_table_arguments
 from qdmr_jax.cli.parse_input import Questions, read_words, shard
 from qdmr_jax.cli.parse_output import Output, StreamOutput, open_output
@@ -55,6 +55,8 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 
 def load_parser(args: argparse.Namespace) -> "qdmr_jax.Parser":
     """The one that the flags of `add_model_arguments` name."""
+    if args.size == "small":
+        return_freed_memory()
     names = ("level", "size", "precision", "checkpoint")
     return qdmr_jax.Parser.load(args.model, **{name: getattr(args, name) for name in names})
 

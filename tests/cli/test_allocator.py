@@ -1,3 +1,4 @@
+import mmap
 import platform
 import subprocess
 import sys
@@ -39,3 +40,22 @@ def test_the_heap_asks_for_huge_pages_and_takes_only_what_is_used():
 
 def test_a_limit_on_addresses_is_not_spent_on_unused_room():
     assert not run("resource.setrlimit(resource.RLIMIT_AS, (2**42, 2**42))")[0]
+
+
+FREEING = """
+from pathlib import Path
+from qdmr_jax.cli import allocator
+allocator.keep_freed_memory()
+{then}
+block = bytearray(b"x") * 2**27
+del block
+print(Path("/proc/self/statm").read_text().split()[1])
+"""
+
+
+def test_freed_memory_is_kept_until_it_is_to_be_returned():
+    kept, returned = (
+        int(subprocess.check_output([sys.executable, "-c", FREEING.format(then=then)]))
+        for then in ("", "allocator.return_freed_memory()")
+    )
+    assert (kept - returned) * mmap.PAGESIZE > 2**26

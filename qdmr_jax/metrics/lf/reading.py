@@ -37,7 +37,7 @@ class Step(NamedTuple):
     words: frozenset[str]
 
 
-@functools.lru_cache(maxsize=1 << 16)
+@functools.lru_cache(maxsize=1 << 12)
 def read_step(raw_step: str) -> Step:
     """Raises NoLogicalFormError where the reference fails."""
     step = " ".join(steps.MARKED_REFERENCE.sub(r"#\1", raw_step).replace(",", " , ").split())

@@ -28,7 +28,7 @@ class PieceCodec(Codec):
             raise InputError("the tokenizer lacks [CLS], [MASK] or [SEP]; use a BERT's")
         super().__init__(tokenizer, LEVEL_TOKENS[level], "[SEP]")
         self._piece = functools.cache(lambda token: tokenizer.id_to_token(token) or "")
-        self._atoms = functools.lru_cache(maxsize=2**15)(self._atoms_of)
+        self._atoms = functools.lru_cache(maxsize=2**11)(self._atoms_of)
         self._question: Sequence[Atom] = ()
         self._known: dict[Pieces, list[Sequence[Atom]]] = {}
 

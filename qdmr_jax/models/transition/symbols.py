@@ -59,7 +59,7 @@ class Codec:
         if start is None or end is None:
             raise InputError("the tokenizer lacks <s> or </s>; use a BART's tokenizer.json")
         self.start_token, self.end_token = start, end
-        self.tokens = functools.lru_cache(maxsize=2**16)(self._tokens)
+        self.tokens = functools.lru_cache(maxsize=2**13)(self._tokens)
 
     def _tokens(self, text: str) -> tuple[int, ...]:
         return tuple(self.tokenizer.encode(text, add_special_tokens=False).ids)

@@ -38,7 +38,7 @@ def _parts(word: str) -> set[str]:
     return (runs | whole) - {""}
 
 
-@functools.lru_cache(maxsize=2**15)
+@functools.lru_cache(maxsize=2**11)
 def _inflections(word: str) -> set[str]:
     lemmas = {lemma for found in lemmas_of(word).values() for lemma in found}
     if not lemmas and word.isalpha() and len(word) > 2:
@@ -46,7 +46,7 @@ def _inflections(word: str) -> set[str]:
     return {form for lemma in lemmas for forms in inflections_of(lemma).values() for form in forms}
 
 
-@functools.lru_cache(maxsize=2**15)
+@functools.lru_cache(maxsize=2**11)
 def _variants(word: str) -> frozenset[str]:
     variants = set()
     for part in _parts(word):

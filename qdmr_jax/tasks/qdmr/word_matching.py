@@ -38,14 +38,14 @@ def split_words(text: str) -> list[Word]:
     return [Word(found[0], _form(found[0]), found.start()) for found in _TOKEN.finditer(text)]
 
 
-@functools.lru_cache(maxsize=65536)
+@functools.lru_cache(maxsize=4096)
 def _form(text: str) -> str:
     letters = unicodedata.normalize("NFKD", text.casefold())
     form = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return "not" if _CONTRACTED_NOT.fullmatch(form) else form or text
 
 
-@functools.lru_cache(maxsize=65536)
+@functools.lru_cache(maxsize=4096)
 def stem(form: str) -> str:
     """One string for a word's regular forms, and for a number in words or in digits."""
     if form[0].isdigit():
