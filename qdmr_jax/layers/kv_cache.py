@@ -6,6 +6,8 @@ at a time up to the longest row. An accelerator reads all at once, after `over_s
 """
 
 import functools
+import math
+import mmap
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -36,7 +38,9 @@ def zeros(shape: tuple[int, ...], dtype: str, device: jax.Device | None) -> Arra
     if backend.current().is_plain or device is None:
         return jnp.zeros(shape, dtype, device=device)
     # JAX would compile a program for each shape, which is a tenth of a command's start.
-    return jax.device_put(np.zeros(shape, dtype), device, may_alias=False)
+    # Fresh pages take no memory until they are used, which is after the search has compiled.
+    pages = mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize, access=mmap.ACCESS_COPY)
+    return jax.device_put(np.frombuffer(pages, dtype).reshape(shape), device)
 
 
 def to_stored(tree: Any, dtype: str) -> Any:
