@@ -24,6 +24,7 @@ RECIPE = {
     "model.head_layers": 3,
     "model.short_markers": False,  # if set, [RSC], [DUP] and [DUM] are one word piece each
     "model.scaled_scores": False,  # if set, they are divided by the root of the width
+    "model.edge_bonus": 0.0,  # added to each edge's log-odds when it parses
     "model.dropout": 0.1,  # in BERT; 0 also turns off the next two
     "model.input_dropout": 0.6,
     "model.shared_dropout": 0.3,  # with one mask for all of a question's tokens
@@ -50,6 +51,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "train.int8": True,
         "model.short_markers": True,
         "model.scaled_scores": True,
+        "model.edge_bonus": 1.0,  # the best from 0 to 3, on 700 held-out rows
         "train.epochs": 3,
     },
     "holdout": {"eval.split": "holdout"},

@@ -43,7 +43,9 @@ class Request(NamedTuple):
 def _score_pairs(config: BiaffineConfig, params: Params, batch: Mapping[str, Packed]) -> Any:
     scores: Any = Biaffine(config).apply(variables(params), batch)
     edge_logits, log_probs = scores
-    return edge_logits, *jax.lax.top_k(log_probs, min(graphs.TAGS_KEPT, config.classes))
+    likeliest = jax.lax.top_k(log_probs, min(graphs.TAGS_KEPT, config.classes))
+    # A model that is unsure where an edge ends makes no one pair likely, and so loses the step.
+    return edge_logits + config.edge_bonus, *likeliest
 
 
 _program = StoredProgram(_score_pairs, static=1)

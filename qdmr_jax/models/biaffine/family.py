@@ -57,6 +57,7 @@ class BiaffineModel(BertFamily):
         "model.head_layers": Option(3, between(1, MAX_LAYERS)),
         "model.short_markers": Option(False),
         "model.scaled_scores": Option(False),
+        "model.edge_bonus": Option(0.0, between(0, 5)),
         "model.input_dropout": Option(0.6, BELOW_ONE),
         "model.shared_dropout": Option(0.3, BELOW_ONE),
     }
@@ -84,6 +85,11 @@ class BiaffineModel(BertFamily):
 
     def store_own_parts(self, folder: Path, standalone: bool) -> dict[str, Any]:
         return super().store_own_parts(folder, standalone) | {"classes": list(self.classes)}
+
+    def structure(self) -> dict[str, Any]:
+        structure = super().structure()
+        del structure["model.edge_bonus"]  # No weight depends on it.
+        return structure
 
     def vocabulary_items(self) -> Any:
         return super().vocabulary_items(), self.classes

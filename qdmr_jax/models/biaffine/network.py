@@ -36,6 +36,7 @@ class BiaffineConfig(BertArchitecture):
     input_dropout: float
     shared_dropout: float
     scaled_scores: bool = False
+    edge_bonus: float = 0.0  # to each edge's log-odds, when parsing
 
     @property
     def score_scale(self) -> float:

@@ -10,6 +10,7 @@ from qdmr_jax.backbones.bert_words import word_states
 from qdmr_jax.batching.epochs import Plan
 from qdmr_jax.batching.packing import pack_sequences
 from qdmr_jax.layers.params import variables
+from qdmr_jax.models.biaffine.decoding import _score_pairs
 from qdmr_jax.models.biaffine.family import BiaffineModel
 from qdmr_jax.models.biaffine.network import Biaffine
 from qdmr_jax.tasks.qdmr.example import Example
@@ -84,6 +85,15 @@ def test_scaled_scores_divide_both_matrices_by_the_root_of_the_width(model, rows
     expected = jax.jit(Biaffine(model.config).apply)(variables(model.params), rows)
     for one, other in zip(found, expected, strict=True):
         np.testing.assert_allclose(one, other, atol=1e-3)
+
+
+def test_the_edge_bonus_raises_a_parsers_edge_scores_and_nothing_else(model, rows):
+    eager = dataclasses.replace(model, config=dataclasses.replace(model.config, edge_bonus=1.5))
+    score = jax.jit(_score_pairs, static_argnums=0)
+    (plain, *tags), (raised, *same) = (score(m.config, m.params, rows) for m in (model, eager))
+    np.testing.assert_allclose(raised, plain + 1.5, atol=1e-3)
+    np.testing.assert_allclose(same, tags, atol=1e-5)
+    assert eager.structure() == model.structure()
 
 
 def test_the_loss_of_packed_rows_is_divided_by_the_whole_batchs_edges(model, by_loop):
