@@ -23,6 +23,7 @@ RECIPE = {
     "train.graph_weight": 100.0,
     "train.graph_share": 1.0,  # a step has as many graphs as sequences
     "train.short_markers": False,
+    "train.gentle_layers": False,  # if set, they learn at BERT's rate and start at its size
     "train.batch_size": 16,
     "train.epochs": 80,
     "eval.patience": None,
@@ -34,8 +35,10 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "lora": {
         **_COPYNET["VARIANTS"]["lora"],
         "train.batch_size": 32,
-        "train.graph_share": 0.25,
+        "train.graph_share": 0.125,
         "train.short_markers": True,
+        "train.gentle_layers": True,
+        "train.backbone_learning_rate": 2e-4,  # BERT is frozen, so only those layers have it
     },
     "tiny": {
         **_COPYNET["VARIANTS"]["tiny"],

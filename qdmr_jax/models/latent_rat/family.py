@@ -30,6 +30,8 @@ from qdmr_jax.tasks.qdmr.token_graph.graph import DUM, DUP, SEPARATOR, graph_tok
 
 # One piece each, where the markers' own spellings take four: over half of a graph's input.
 _SHORT_MARKERS = {SEPARATOR: "|", DUP: "^", DUM: "~"}
+_SHARED_LAYER, _OUTPUT_SCALE = "relation_aware/layer/", "relation_aware/norm/scale"
+_BERT_SIZE = 0.5  # about the root mean square of BERT's outputs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +44,7 @@ class LatentRatModel(CopyNetModel):
         "train.graph_weight": Option(100.0, NOT_NEGATIVE),
         "train.graph_share": Option(1.0, between(0, 1)),
         "train.short_markers": Option(False),
+        "train.gentle_layers": Option(False),
     }
     ARCHITECTURE = LatentRatConfig
     NETWORK = LatentRat
@@ -50,6 +53,7 @@ class LatentRatModel(CopyNetModel):
     # These belong to a run, and are not stored.
     graph_share: float = 1.0
     short_markers: bool = False
+    gentle_layers: bool = False
 
     @classmethod
     def untrained(cls, config: ConfigDict, examples: Sequence[Example], **sizes: int) -> Self:
@@ -57,12 +61,25 @@ class LatentRatModel(CopyNetModel):
         model = super().untrained(config, examples, classes=1 + len(tags))
         if (width := model.config.width) % (heads := config.model.heads):
             raise InputError(f"--config.model.heads is {heads}; it must divide the width, {width}")
-        of_run = {key: config.train[key] for key in ("graph_share", "short_markers")}
+        of_run = {
+            key: config.train[key] for key in ("graph_share", "short_markers", "gentle_layers")
+        }
         return dataclasses.replace(model, tags=tuple(tags), **of_run)
 
     def init_network(self, key: jax.Array) -> Any:
         graphs = Graphs(ONE_WORD, jnp.zeros((1, 1, 1), int), jnp.ones(1))
         return LatentRat(self.config).init(key, Batch(ONE_WORD, graphs))
+
+    def initial_params(self, config: ConfigDict) -> Params:
+        params = super().initial_params(config)
+        if self.gentle_layers:  # The decoder's attention is unscaled, so large vectors saturate it.
+            params[_OUTPUT_SCALE] *= _BERT_SIZE
+        return params
+
+    def is_pretrained(self, path: str) -> bool:
+        """A change to the shared layer acts at every depth, so it can use the lower rate too."""
+        is_gentle = self.gentle_layers and path.startswith(_SHARED_LAYER)
+        return is_gentle or super().is_pretrained(path)
 
     def vocabulary_items(self) -> Any:
         return super().vocabulary_items(), self.tags

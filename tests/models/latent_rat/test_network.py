@@ -11,10 +11,12 @@ from qdmr_jax import InputError
 from qdmr_jax.backbones.bert_words import word_states
 from qdmr_jax.batching.epochs import Plan
 from qdmr_jax.layers.params import variables
+from qdmr_jax.models.latent_rat.family import LatentRatModel
 from qdmr_jax.models.latent_rat.network import LatentRat
 from qdmr_jax.tasks.qdmr.example import Example
 from qdmr_jax.tasks.qdmr.graph import Graph
 from qdmr_jax.tasks.qdmr.token_graph.building import token_graph
+from qdmr_jax.training.config_loading import load_config
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +104,17 @@ def test_the_graph_loss_is_a_mean_over_pairs_and_classifiers_for_each_example(mo
     whole = jax.tree.map(lambda *parts: np.concatenate(parts), *halves)
     assert applied(model, "graph_loss", whole) == pytest.approx(4 * np.mean(losses), rel=1e-4)
     assert model.batches(encoded[-1:], Plan(1, 0)).at(0).graphs is None
+
+
+@pytest.mark.parametrize("is_gentle", [False, True])
+def test_gentle_layers_start_small_and_learn_at_the_backbones_rate(is_gentle):
+    config = load_config("break_latent_rat:tiny", {"train.gentle_layers": str(is_gentle)})
+    model = LatentRatModel.untrained(config, EXAMPLES)
+    params = model.initial_params(config)
+    assert set(params["relation_aware/norm/scale"].tolist()) == {0.5 if is_gentle else 1}
+    slow = {path for path in params if model.is_pretrained(path) and not path.startswith("bert/")}
+    layer = {path for path in params if path.startswith("relation_aware/layer/")}
+    assert layer and slow == (layer if is_gentle else set())
 
 
 def test_heads_must_divide_the_width():
