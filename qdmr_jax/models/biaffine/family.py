@@ -86,11 +86,6 @@ class BiaffineModel(BertFamily):
     def store_own_parts(self, folder: Path, standalone: bool) -> dict[str, Any]:
         return super().store_own_parts(folder, standalone) | {"classes": list(self.classes)}
 
-    def structure(self) -> dict[str, Any]:
-        structure = super().structure()
-        del structure["model.edge_bonus"]  # No weight depends on it.
-        return structure
-
     def vocabulary_items(self) -> Any:
         return super().vocabulary_items(), self.classes
 

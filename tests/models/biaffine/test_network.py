@@ -93,7 +93,6 @@ def test_the_edge_bonus_raises_a_parsers_edge_scores_and_nothing_else(model, row
     (plain, *tags), (raised, *same) = (score(m.config, m.params, rows) for m in (model, eager))
     np.testing.assert_allclose(raised, plain + 1.5, atol=1e-3)
     np.testing.assert_allclose(same, tags, atol=1e-5)
-    assert eager.structure() == model.structure()
 
 
 def test_the_loss_of_packed_rows_is_divided_by_the_whole_batchs_edges(model, by_loop):
