@@ -12,6 +12,7 @@ import numpy as np
 
 from qdmr_jax.backbones.torch_file import open_torch_file
 from qdmr_jax.errors import InputError
+from qdmr_jax.io.ahead import map_ahead
 from qdmr_jax.io.damage import damaged
 from qdmr_jax.io.hub import MissingFile, Repository, is_commit
 from qdmr_jax.io.tensors import Shapes, StoredTensor, misfit, open_safetensors, value_fault
@@ -20,6 +21,7 @@ CONFIG = "config.json"
 _INDEX = ".index.json"  # lists the shards
 _SAFETENSORS, _PICKLE = "model.safetensors", "pytorch_model.bin"
 _WEIGHTS = (_SAFETENSORS, _SAFETENSORS + _INDEX, _PICKLE, _PICKLE + _INDEX)  # the best first
+_READ_AHEAD = 32  # tensors: about two layers
 
 _Sizes = TypeVar("_Sizes")
 
@@ -74,7 +76,7 @@ class Checkpoint:
     def tensors(
         self, rename: Callable[[str], str | None], shapes: Shapes
     ) -> Iterator[tuple[str, np.ndarray]]:
-        """Each tensor that `shapes` names, checked and in float32; one at a time, to save memory.
+        """Each tensor that `shapes` names, checked and in float32; a few at a time, to save memory.
 
         `rename` gives a stored name's path, or None to leave it out. A kernel is transposed.
         """
@@ -93,12 +95,8 @@ class Checkpoint:
                     f"the weights of the backbone {self.name} do not fit its sizes: {fault}; "
                     "restore its files, or choose another backbone"
                 )
-            for path, (file, tensor) in found.items():
-                if path in shapes:
-                    if fault := value_fault(path, value := tensor.read()):
-                        raise damaged(file, fault)
-                    value = value.astype(np.float32, copy=False)
-                    yield path, value.T if path.endswith("kernel") else value
+            wanted = [path for path in found if path in shapes]
+            yield from map_ahead(lambda path: _checked(path, *found[path]), wanted, _READ_AHEAD)
 
     def _weight_files(self) -> Iterator[tuple[Path, contextlib.AbstractContextManager[Any]]]:
         first = self._find_weights()
@@ -120,6 +118,13 @@ class Checkpoint:
             f"the backbone {self.name} has neither {_SAFETENSORS} nor {_PICKLE}, whole or in "
             "shards; choose a checkpoint that has one"
         )
+
+
+def _checked(path: str, file: Path, tensor: StoredTensor) -> tuple[str, np.ndarray]:
+    if fault := value_fault(path, value := tensor.read()):
+        raise damaged(file, fault)
+    value = value.astype(np.float32, copy=False)
+    return path, value.T if path.endswith("kernel") else value
 
 
 def _read_object(path: Path) -> dict[str, Any]:

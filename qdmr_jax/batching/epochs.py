@@ -1,17 +1,16 @@
 """The training batches, as a pure function of the seed and the step."""
 
 import abc
-import collections
 import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qdmr_jax.batching.lengths import group_by_length
 from qdmr_jax.batching.packing import Packed, assign_rows, pack_sequences, round_up
+from qdmr_jax.io.ahead import map_ahead
 
 _SAMPLED_STEPS = 400
 _PACKING_SLACK = 1.02
@@ -79,13 +78,8 @@ class Batches(abc.ABC):
 
     def between(self, start: int, stop: int, share: int = 0, shares: int = 1) -> Iterator[Any]:
         """The batches of these steps, packed ahead of need on another thread."""
-        ahead: collections.deque[Future[Any]] = collections.deque()
-        with ThreadPoolExecutor(1) as packer:
-            for step in range(start, stop):
-                ahead.append(packer.submit(self.at, step, share, shares))
-                if len(ahead) > _PACKED_AHEAD:
-                    yield ahead.popleft().result()
-            yield from (batch.result() for batch in ahead)
+        pack = functools.partial(self.at, share=share, shares=shares)
+        return map_ahead(pack, range(start, stop), _PACKED_AHEAD)
 
 
 class PaddedBatches(Batches):
