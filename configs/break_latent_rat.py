@@ -2,8 +2,8 @@
 
     python launch/train.py --config=configs/break_latent_rat.py[:variant+variant]
 
-They report 35.6 NormEM and 46.9 LF-EM on dev. They alternate between a batch of sequences and a
-batch of graphs; here one update takes the sum of both losses.
+They report 35.6 NormEM and 46.9 LF-EM on dev. `lora+holdout` gave us 32.2 and 40.6. They alternate
+between a batch of sequences and a batch of graphs; here one update takes the sum of both losses.
 """
 
 from typing import Any
