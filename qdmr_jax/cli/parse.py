@@ -88,7 +88,8 @@ def run(args: argparse.Namespace) -> int:
     _check_paths(args)
     settings = search_settings(args.search, args.top_k, args.beams)
     words = None if args.words is None else read_words(args.words)
-    with _exit_on_termination(), open_output(args.output, args.json, args.resume) as output:
+    with _exit_on_termination(), contextlib.ExitStack() as job:
+        output = job.enter_context(open_output(args.output, args.json, args.resume))
         questions = Questions(args)
         output.describe_job(
             ({} if questions.is_stream else {"input": questions.digest})
@@ -102,11 +103,20 @@ def run(args: argparse.Namespace) -> int:
         )
         # Only this loads JAX, which a mistake above should not wait for.
         with making_lasting_objects():
+            if args.input is None:  # For a file, the start matters less than the memory.
+                job.enter_context(_loading_ahead(args))
             parser = load_parser(args)
         if args.output:
             output.describe_job({"model": parser.fingerprint})
         _parse(args, parser, words, questions, output)
     return 1 if output.progress.refused else 0
+
+
+def _loading_ahead(args: argparse.Namespace) -> contextlib.AbstractContextManager[None]:
+    from qdmr_jax.layers.executables import loading_ahead
+
+    model = args.model, args.level, args.size, args.precision
+    return loading_ahead(model, args.search, args.beams, len(args.questions) > 1)
 
 
 def _parse(

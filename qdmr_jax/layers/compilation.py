@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import functools
 import itertools
-import logging
 import pickle
 import platform
 import threading
@@ -13,12 +12,10 @@ from typing import Any, Generic, TypeVar
 
 import jax
 import numpy as np
-from jax.experimental import serialize_executable
 
 from qdmr_jax.cache_folder import cache_dir
-from qdmr_jax.layers import backend, program_keys, program_store
-
-logger = logging.getLogger(__name__)
+from qdmr_jax.layers import backend, executables, program_keys, program_store
+from qdmr_jax.layers.executables import Entry
 
 Result = TypeVar("Result")
 
@@ -102,7 +99,7 @@ class StoredProgram(Program[Result]):
         shortcut = code and program_keys.digest(*setting, code)
         if shortcut and (found := program_store.read(shortcut)):
             key, outputs = pickle.loads(found)
-            if executable := _load(key, inputs, outputs, device):
+            if executable := executables.load(Entry(key, inputs, outputs), device):
                 return executable
 
         lowered = self.jitted.lower(*arguments)
@@ -110,11 +107,11 @@ class StoredProgram(Program[Result]):
         if "callback" in text:  # it calls Python, as `jax.debug.print` does
             return lowered.compile()
         key = program_keys.digest(*setting, text)
-        if not (executable := _load(key, inputs, outputs, device)):
+        if not (executable := executables.load(Entry(key, inputs, outputs), device)):
             executable = _compile(lowered)
             if _jax_has_a_cache():  # which may have supplied it; XLA cannot store such a one again
                 return executable
-            _store(key, executable)
+            executables.store(key, executable)
         if shortcut:
             program_store.write(shortcut, pickle.dumps((key, outputs)))
         return executable
@@ -131,25 +128,6 @@ def _compile(lowered: jax.stages.Lowered) -> Any:
     executable = lowered.compile()
     _release_freed_memory()
     return executable
-
-
-def _load(key: str, inputs: Any, outputs: Any, device: jax.Device) -> Any:
-    if (stored := program_store.read(key)) is None:
-        return None
-    try:
-        return serialize_executable.deserialize_and_load(
-            stored, inputs, outputs, device.client, [device]
-        )
-    except Exception:  # Each back end refuses in its own way, and compiling always works.
-        logger.debug("Could not load the program %s", key, exc_info=True)
-        return None
-
-
-def _store(key: str, executable: Any) -> None:
-    try:
-        program_store.write(key, serialize_executable.serialize(executable)[0])
-    except Exception:  # Not every back end can.
-        logger.debug("Could not store the program %s", key, exc_info=True)
 
 
 def _jax_has_a_cache() -> bool:

@@ -33,7 +33,7 @@ def source_digest(folder: Path) -> str:
     return digest([hashlib.sha256(path.read_bytes()).digest() for path in files])
 
 
-_SOURCE = source_digest(Path(__file__).parent.parent)  # now, since it may be edited while we run
+SOURCE = source_digest(Path(__file__).parent.parent)  # now, since it may be edited while we run
 
 
 def environment(device: jax.Device) -> str:
@@ -69,7 +69,7 @@ def code(function: Any, static: tuple[Any, ...]) -> str | None:
         if not isinstance(value, _SCALARS) and id(value) not in seen:
             seen[id(value)] = value  # held, so that its id is not used again
             waiting.extend(_parts(value))
-    return digest(_SOURCE, static, names)
+    return digest(SOURCE, static, names)
 
 
 def _is_own(module: str) -> bool:

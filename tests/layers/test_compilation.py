@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import functools
 import os
+import threading
 
 import jax
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 from jax.experimental.compilation_cache import compilation_cache
 
 from qdmr_jax.backbones.bart import BartConfig
-from qdmr_jax.layers import backend, kv_cache, params, program_keys, program_store
+from qdmr_jax.layers import backend, executables, kv_cache, params, program_keys, program_store
 from qdmr_jax.layers.compilation import StoredProgram
 from qdmr_jax.models.transition import equations, programs
 from qdmr_jax.models.transition.config import ModelConfig
@@ -129,7 +130,7 @@ def test_a_class_from_outside_the_package_has_no_shortcut():
 @pytest.mark.parametrize(
     "change",
     [
-        lambda patch: patch.setattr(program_keys, "_SOURCE", "edited"),
+        lambda patch: patch.setattr(program_keys, "SOURCE", "edited"),
         lambda patch: patch.setattr("flax.__version__", "0"),
         lambda patch: patch.setattr(backend, "_replacements", [backend.ACCELERATOR]),
         lambda patch: patch.setenv("XLA_FLAGS", os.environ.get("XLA_FLAGS", "") + " "),
@@ -193,3 +194,28 @@ def test_the_entries_used_longest_ago_make_room(folder, monkeypatch):
     program_store.read("a")
     program_store.write("c", bytes(100))
     assert sorted(path.name for path in folder.iterdir()) == ["a", "c"]
+
+
+def test_a_job_loads_its_last_programs_before_it_asks_for_them(monkeypatch):
+    with executables.loading_ahead("job"):
+        merge()
+    loaders, has_begun, original = [], threading.Event(), executables._deserialized
+
+    def noted(*arguments):
+        loaders.append(threading.current_thread())
+        has_begun.set()
+        return original(*arguments)
+
+    monkeypatch.setattr(executables, "_deserialized", noted)
+    with executables.loading_ahead("another job"):
+        pass
+    with executables.loading_ahead("job"):
+        assert has_begun.wait(60)
+        assert merge().tolist() == [[3, 3], [3, 3]]
+    assert len(loaders) == 1 and loaders[0] is not threading.current_thread()
+
+
+def test_a_job_that_needs_other_programs_than_last_time_gets_them():
+    for size in (2, 3, 2):
+        with executables.loading_ahead("job"):
+            assert merge(values=np.ones((size, size), np.float32))[0, 0] == size + 1
