@@ -2,9 +2,9 @@
 
     python launch/train.py --config=configs/break_biaffine.py[:variant+variant]
 
-They report 45.3 LF-EM on dev. It writes a logical form and no text, so it has no other score.
-The `greedy` search keeps every edge that is likelier than not. Any other search also makes the
-graph obey the rules, by an integer program.
+They report 45.3 LF-EM on dev. `lora+holdout` gave us 35.0. It writes a logical form and no text,
+so it has no other score. The `greedy` search keeps every edge that is likelier than not. Any other
+search also makes the graph obey the rules, by an integer program.
 """
 
 from typing import Any
