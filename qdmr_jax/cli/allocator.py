@@ -58,6 +58,8 @@ def use_huge_pages() -> None:
     libc.valloc.restype = ctypes.c_void_p
     if start := ctypes.c_void_p(libc.valloc(ctypes.c_size_t(size))):
         libc.madvise(start, ctypes.c_size_t(size), _HUGE_PAGES)
+        # An unused block after it keeps it from `malloc_trim`, which protobuf calls, as we do.
+        libc.valloc(ctypes.c_size_t(size // 16))
         libc.free(start)
 
 

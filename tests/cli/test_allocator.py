@@ -19,15 +19,18 @@ from qdmr_jax.cli import allocator
 {before}
 allocator.keep_freed_memory()
 allocator.use_huge_pages()
+{after}
 block = bytearray(2**24)
 lines = Path("/proc/self/smaps").read_text().splitlines()
-print(any(line.startswith("VmFlags") and "hg" in line.split() for line in lines))
+sizes = [int(line.split()[1]) for line in lines if line.startswith("Size")]
+flags = [line.split() for line in lines if line.startswith("VmFlags")]
+print(sum(size for size, own in zip(sizes, flags) if "hg" in own) > 2**19)  # kB
 print(sum(int(line.split()[1]) for line in lines if line.startswith("Rss")) // 1024)
 """
 
 
-def run(before=""):
-    command = [sys.executable, "-c", PROGRAM.format(before=before)]
+def run(before="", after=""):
+    command = [sys.executable, "-c", PROGRAM.format(before=before, after=after)]
     has_huge_pages, megabytes = subprocess.check_output(command, text=True).split()
     return has_huge_pages == "True", int(megabytes)
 
@@ -36,6 +39,10 @@ def test_the_heap_asks_for_huge_pages_and_takes_only_what_is_used():
     has_huge_pages, megabytes = run()
     assert has_huge_pages
     assert 16 <= megabytes < 200
+
+
+def test_a_library_that_trims_the_heap_leaves_the_huge_pages():
+    assert run(after="import ctypes; ctypes.CDLL(None).malloc_trim(0)")[0]
 
 
 def test_a_limit_on_addresses_is_not_spent_on_unused_room():
