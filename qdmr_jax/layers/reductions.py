@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -23,6 +24,12 @@ def folded(combine: Callable[[Array, Array], Array], values: Array) -> Array:
 
 def _total(values: Array) -> Array:
     return folded(jnp.add, values).sum(axis=-1, keepdims=True)
+
+
+def global_norm(arrays: Any) -> Array:
+    """`optax.tree.norm`, for which a CPU would first write out every square."""
+    squares = (jnp.square(jnp.atleast_1d(array)) for array in jax.tree.leaves(arrays))
+    return jnp.sqrt(sum(folded(jnp.add, square).sum() for square in squares))
 
 
 @jax.custom_vjp

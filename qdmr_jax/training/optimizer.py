@@ -12,6 +12,7 @@ from ml_collections import ConfigDict
 
 from qdmr_jax.layers.compilation import Program
 from qdmr_jax.layers.params import Params
+from qdmr_jax.layers.reductions import global_norm
 from qdmr_jax.storage.checkpoints import TrainState
 
 
@@ -58,6 +59,15 @@ def _scaling(options: ConfigDict) -> optax.GradientTransformation:
     }[options.get("optimizer", "adam")]
 
 
+def _clipping(limit: float) -> optax.GradientTransformation:
+    """`optax.clip_by_global_norm`, as a product, which XLA fuses into what reads it."""
+
+    def clip(gradients: Any, _: Any) -> Any:
+        return optax.tree.scale(jnp.minimum(1, limit / global_norm(gradients)), gradients)
+
+    return optax.stateless(clip)
+
+
 def make_optimizer(
     options: ConfigDict, total_steps: int, is_pretrained: Callable[[str], bool]
 ) -> optax.GradientTransformation:
@@ -65,7 +75,7 @@ def make_optimizer(
     new, decay = options.learning_rate, options.get("weight_decay")
     rates = {"backbone": options.get("backbone_learning_rate", new), "new": new}
     return optax.chain(
-        optax.clip_by_global_norm(options.clip_norm),
+        _clipping(options.clip_norm),
         _scaling(options),
         # AdamW. Without a decay the chain lacks this link, as its stored states do.
         *([optax.add_decayed_weights(decay)] if decay else []),
@@ -109,7 +119,7 @@ def make_update(
         loss, gradients = _accumulate(evaluate, batch, options.microbatches)
         updates, optimizer_state = optimizer.update(gradients, state.optimizer, state.params)
         params: Any = optax.apply_updates(state.params, updates)
-        return TrainState(params, optimizer_state), StepReport(loss, optax.tree.norm(gradients))
+        return TrainState(params, optimizer_state), StepReport(loss, global_norm(gradients))
 
     return Program(
         update,

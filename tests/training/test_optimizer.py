@@ -1,8 +1,10 @@
 import jax
 import numpy as np
+import optax
+import pytest
 from ml_collections import ConfigDict
 
-from qdmr_jax.training.optimizer import make_optimizer, rate_schedule
+from qdmr_jax.training.optimizer import _clipping, make_optimizer, rate_schedule
 
 OPTIONS = {
     "learning_rate": 0.5,
@@ -28,3 +30,15 @@ def test_weight_decay_bypasses_adam_and_follows_each_groups_rate():
     updates, _ = jax.jit(optimizer.update)(gradients, optimizer.init(params), params)
     np.testing.assert_allclose(updates["old"], -0.25 * 0.1 * 0.03, rtol=1e-4)
     np.testing.assert_allclose(updates["new"], -0.25 * 0.5 * (-1 + 0.07), rtol=1e-4)
+
+
+@pytest.mark.parametrize("size", [0, 1e-3, 50])
+def test_clipping_is_optaxs(size):
+    random = np.random.default_rng(0)
+    gradients = [size * random.normal(size=shape) for shape in [(), (7,), (3, 48)]]
+    ours, theirs = (
+        jax.jit(clipping.update)(gradients, optax.EmptyState())[0]
+        for clipping in (_clipping(2.0), optax.clip_by_global_norm(2.0))
+    )
+    for found, expected in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-5)
