@@ -41,6 +41,11 @@ class Checkpoint:
             raise InputError(f"the backbone's folder {self.name} does not exist; put it there")
         return Repository(self.name, self.revision)
 
+    @property
+    def is_unchanging(self) -> bool:
+        """Whether it is a commit on the Hub, and no folder that someone may edit."""
+        return is_commit(self.revision) and self._repository is not None
+
     def file(self, filename: str) -> Path:
         if repository := self._repository:
             try:

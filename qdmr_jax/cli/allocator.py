@@ -36,6 +36,11 @@ def return_freed_memory() -> None:
     _set_options({_MMAP_MAX: 2**16, _MMAP_THRESHOLD: 2**18, _TRIM_THRESHOLD: 2**17})
 
 
+def give_threads_own_heaps() -> None:
+    """For a short job, whose threads would wait on the one heap. Call it before they start."""
+    _set_options({_ARENA_MAX: 8})
+
+
 def _unused_room_counts() -> bool:
     """Whether the process or the machine has a limit on addresses, as some clusters do."""
     import resource  # which Windows lacks

@@ -12,7 +12,11 @@ from collections.abc import Iterator
 from tqdm import tqdm
 
 import qdmr_jax
-from qdmr_jax.cli.allocator import making_lasting_objects, return_freed_memory
+from qdmr_jax.cli.allocator import (
+    give_threads_own_heaps,
+    making_lasting_objects,
+    return_freed_memory,
+)
 from qdmr_jax.cli.file_arguments import add_table_arguments
 from qdmr_jax.cli.parse_input import Questions, read_words, shard
 from qdmr_jax.cli.parse_output import Output, StreamOutput, open_output
@@ -104,6 +108,7 @@ def run(args: argparse.Namespace) -> int:
         # Only this loads JAX, which a mistake above should not wait for.
         with making_lasting_objects():
             if args.input is None:  # For a file, the start matters less than the memory.
+                give_threads_own_heaps()
                 job.enter_context(_loading_ahead(args))
             parser = load_parser(args)
         if args.output:

@@ -62,7 +62,7 @@ def _deserialized(entry: Entry, device: jax.Device) -> Any:
 
 @contextlib.contextmanager
 def loading_ahead(*description: object) -> Iterator[None]:
-    """Loads, on another thread, the programs that the last job of this description needed.
+    """Loads, on other threads, the programs that the last job of this description needed.
 
     A program is still chosen by its key, so a wrong guess costs only time.
     """
@@ -71,14 +71,14 @@ def loading_ahead(*description: object) -> Iterator[None]:
     earlier = set()
     with contextlib.suppress(Exception):  # There is none, or a user's class in it is gone.
         earlier = pickle.loads(program_store.read(name) or b"")
-    thread = ThreadPoolExecutor(1)
-    job = _Job({entry: thread.submit(_deserialized, entry, device) for entry in earlier}, set())
+    threads = ThreadPoolExecutor(2)  # the encoder and the search each take a while
+    job = _Job({entry: threads.submit(_deserialized, entry, device) for entry in earlier}, set())
     _jobs.append(job)
     try:
         yield
     finally:
         _jobs.remove(job)
-        thread.shutdown(cancel_futures=True)
+        threads.shutdown(cancel_futures=True)
     if job.needed != earlier:
         with contextlib.suppress(Exception):  # Not every user's class can be pickled.
             program_store.write(name, pickle.dumps(job.needed))

@@ -1,8 +1,10 @@
-"""A folder of compiled programs. It only saves time, so no fault in it is an error."""
+"""A folder of compiled programs and their weights. It only saves time, so no fault is an error."""
 
 import contextlib
 import hashlib
+import os
 import secrets
+from collections.abc import Iterator
 from pathlib import Path
 
 from qdmr_jax.cache_folder import cache_dir
@@ -11,7 +13,7 @@ MAX_BYTES = 2**30
 _CHECKSUM_BYTES = 32
 
 
-def _path(key: str) -> Path:
+def path_of(key: str) -> Path:
     return cache_dir() / "programs" / key
 
 
@@ -22,22 +24,34 @@ def _checksum(key: str, content: bytes) -> bytes:
 def read(key: str) -> bytes | None:
     """None unless the entry is whole: loading a damaged program could crash, or miscalculate."""
     try:
-        stored = _path(key).read_bytes()
+        stored = path_of(key).read_bytes()
     except OSError:
         return None
-    with contextlib.suppress(OSError):
-        _path(key).touch()  # for `trim`
+    mark_used(path_of(key))
     content = stored[_CHECKSUM_BYTES:]
     return content if stored[:_CHECKSUM_BYTES] == _checksum(key, content) else None
 
 
+def mark_used(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        os.utime(path)  # for `trim`
+
+
 def write(key: str, content: bytes) -> None:
-    partial = _path(f"{key}.{secrets.token_hex(4)}.partial")
+    with writing(key) as partial:
+        partial.write_bytes(_checksum(key, content) + content)
+
+
+@contextlib.contextmanager
+def writing(key: str) -> Iterator[Path]:
+    """A file to write, which then becomes the entry."""
+    partial = path_of(f"{key}.{secrets.token_hex(4)}.partial")
     with contextlib.suppress(OSError):
         partial.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds code that is run
+    with contextlib.suppress(OSError):
         try:
-            partial.write_bytes(_checksum(key, content) + content)
-            partial.replace(_path(key))
+            yield partial
+            partial.replace(path_of(key))
         finally:
             partial.unlink(missing_ok=True)
     trim(partial.parent)

@@ -19,9 +19,10 @@ from qdmr_jax.backbones.pretrained import Backbone
 from qdmr_jax.backbones.tokenizer import TOKENIZER, read_tokenizer
 from qdmr_jax.batching.epochs import Batches, Plan
 from qdmr_jax.io.output import atomic_text
-from qdmr_jax.layers import backend
+from qdmr_jax.layers import backend, program_keys
 from qdmr_jax.layers.matmul import INT8, operand_type
 from qdmr_jax.layers.params import Params, for_inference, variables
+from qdmr_jax.layers.stored_weights import checksum, stored_or_made
 from qdmr_jax.models.base import ModelFamily
 from qdmr_jax.models.transition import distillation, equations
 from qdmr_jax.models.transition.config import INTERACTIONS, ModelConfig
@@ -197,19 +198,30 @@ class TransitionModel(ModelFamily):
         return self.decoder(operand_type(precision))
 
     def decoder(self, dtype: str, is_int8: bool = False) -> TransitionDecoder:
-        """With the adapters merged into the backbone."""
-        merged = (
-            for_inference(path, value, self.params, "float32" if is_int8 else dtype)
-            for path, value in self.all_params()
-            if "/lora_" not in path
-        )
-        params = in_int8(merged) if is_int8 else dict(merged)
+        params = self._int8_params() if is_int8 else dict(self._merged(dtype))
         config = dataclasses.replace(self.config, lora_rank=0, dropout=0.0, dtype=dtype)
         calibration = Calibration.from_scores(self.provenance.get("validation", {}))
         readout = Readout(self.codec, calibration, self.reranker)
         return self.DECODER(
             self.NETWORK(config), params, self.vocabulary, readout, self.uses_reference
         )
+
+    def _merged(self, dtype: str) -> Iterator[tuple[str, Any]]:
+        """With the adapters merged into the backbone."""
+        for path, value in self.all_params():
+            if "/lora_" not in path:
+                yield for_inference(path, value, self.params, dtype)
+
+    def _int8_params(self) -> Params:
+        def make() -> Params:
+            return in_int8(self._merged("float32"))
+
+        is_fixed = self.config.lora_rank and self.backbone and self.backbone.is_unchanging
+        is_ours = type(self).all_params is TransitionModel.all_params
+        code = [program_keys.code(step, ()) for step in (for_inference, in_int8)]
+        if is_fixed and is_ours and all(code):
+            return stored_or_made(make, code, self.config, self.backbone, checksum(self.params))
+        return make()
 
     @classmethod
     def from_description(cls, description: Mapping[str, Any], folder: Path) -> Self:
