@@ -12,6 +12,7 @@ import workload
 from workload import Setup, seconds
 
 from qdmr_jax import Decomposition, Parser
+from qdmr_jax.cli.allocator import keep_freed_memory
 from qdmr_jax.cli.main import main
 from qdmr_jax.layers import backend
 from qdmr_jax.layers.matmul import operand_type, product
@@ -45,6 +46,7 @@ def _train(setup: Setup, variant: str, workdir: str, **options: object) -> None:
 
 
 def train(setup: Setup, variant: str = "") -> dict[str, float]:
+    keep_freed_memory()  # as the command does, before JAX starts its threads
     # An accelerator must run ahead of the host to be timed fairly.
     interval = 1 if backend.is_host() else 20
     with tempfile.TemporaryDirectory(dir=setup.scratch) as workdir:
