@@ -35,9 +35,12 @@ def test_each_row_gets_a_verdict_and_they_are_counted(tiny_workdir, tmp_path, ca
 
 
 def test_a_batch_gets_the_verdicts_of_the_single_pages(tiny_parser, jumbled_questions):
-    questions = jumbled_questions
-    golds = [Graph.from_text(str(tiny_parser.parse(question, "paper"))) for question in questions]
     decoder, greedy = tiny_parser.decoder, search_settings("greedy")
+    # A search that goes in circles has no page, though a batch judges its last resort.
+    questions = [
+        q for q in jumbled_questions if decoder.search_one(decoder.request(q), greedy).paths
+    ]
+    golds = [Graph.from_text(str(tiny_parser.parse(question, "paper"))) for question in questions]
     found = decoder.verdicts(questions, golds, greedy)
     one_of_each = {row.verdict: at for at, row in enumerate(found)}
     assert {"exact", "search"} <= one_of_each.keys()
