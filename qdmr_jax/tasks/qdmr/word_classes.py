@@ -105,7 +105,8 @@ for _asked, _carriers in _CARRIED_BY:
     for _word in _asked.split():
         CARRIERS[_word] = CARRIERS.get(_word, frozenset()) | word_set(_carriers)
 
+EXTREMES = word_set(f"{_HIGHEST} {_LOWEST} first last earliest latest newest oldest youngest")
 # These set a constraint, so they matter however often golds drop them.
-CONSTRAINT_WORDS = word_set(f"""
-    {_HIGHEST} {_LOWEST} {_HIGHER} {_LOWER} first last earliest latest newest oldest youngest
-    before after since until ago average why many outside today yesterday tomorrow tonight""")
+CONSTRAINT_WORDS = EXTREMES | word_set(f"""
+    {_HIGHER} {_LOWER} before after since until ago average why many outside today yesterday
+    tomorrow tonight""")

@@ -124,6 +124,11 @@ def lacking_places(
     }
     lacking.update(_lacking_negations(forms, negations, flat))
     lacking.update(_lacking_repeats(forms, flat))
+    for place in _orders(forms):
+        if "ascending" in flat or "descending" in flat:  # the first word checks which
+            lacking.discard(place + 2)
+        elif not any(forms[place] in step and forms[place + 2] in step for step in written):
+            lacking.update((place, place + 2))  # a step for each end gives no order
     if asks_yes_or_no(forms):  # only a last step that gives yes or no carries "Is" or "Did"
         lacking.discard(0)
         if not (written and written[-1] and written[-1][0] in _BOOLEAN_OPENERS):
@@ -163,6 +168,15 @@ def _lacking_negations(forms: Sequence[str], places: list[int], written: list[st
     negated = {form for place in carriers for form in written[place + 1 : place + 2]}
     places.sort(key=lambda place: negated.isdisjoint(forms[place + 1 : place + 2]))
     return places[len(carriers) :]
+
+
+def _orders(forms: Sequence[str]) -> list[int]:
+    """Where each phrase like "highest to lowest" starts."""
+    return [
+        place
+        for place in range(len(forms) - 2)
+        if forms[place + 1] == "to" and {forms[place], forms[place + 2]} <= classes.EXTREMES
+    ]
 
 
 def _lacking_repeats(forms: Sequence[str], written: list[str]) -> list[int]:

@@ -27,6 +27,8 @@ from qdmr_jax.tasks.qdmr.word_table import WordTable
         ("Who won the duel and when did it happen?", "who won the duel", "happen"),
         ("Is Pluto a planet?", "Pluto;#1 that is a planet", "Is"),
         ("How many cars are red?", "cars;#1 that are red", "many"),
+        ("List cars, newest to oldest", "cars;newest of #1;oldest of #1", "newest oldest"),
+        ("Cars by age, highest to lowest", "cars;#1 sorted by age ascending", "highest"),
     ],
 )
 def test_lost_words_are_named_as_typed_and_in_order(question, steps, expected):
@@ -48,6 +50,8 @@ def test_lost_words_are_named_as_typed_and_in_order(question, steps, expected):
         ("Which car is the largest?", "cars;sizes of #1;#1 where #2 is highest"),
         ("Is Pluto a planet?", "return Pluto;return if #1 is a planet"),
         ("Can you list the planets?", "planets"),
+        ("List cars, newest to oldest", "cars;#1 sorted from newest to oldest"),
+        ("Sort cars by age, lowest to highest", "cars;ages of #1;#1 sorted by #2 ascending"),
         (
             "Which band is older, Queen or Yes?",
             "age of Queen;age of Yes;which is highest of #1 , #2",
