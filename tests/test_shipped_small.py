@@ -77,6 +77,17 @@ def test_runners_up_prefix_and_score(parser):
 
 
 @pytest.mark.heavy
+def test_a_title_keeps_its_punctuation_unless_the_user_wrote_the_step(parser):
+    question = "Where was the director of Star Trek: First Contact born?"
+    best = parser.parse(question, "paper", top_k=5)
+    assert best.steps[0].text.endswith("director of Star Trek: First Contact")
+    graphs = [str(graph) for graph in (best, *best.alternatives)]
+    assert len(set(graphs)) == len(graphs)
+    given = "director of Star Trek First Contact"
+    assert parser.parse(question, "paper", prefix=[given]).steps[0].text == given
+
+
+@pytest.mark.heavy
 def test_it_is_explained(tmp_path):
     page, flags = tmp_path / "page.html", ["--size=small", "--level=high", "--precision=float32"]
     assert main(["explain", QUESTION, *flags, f"--output={page}"]) == 0

@@ -18,7 +18,7 @@ from qdmr_jax.models.decoder import Decoder
 from qdmr_jax.models.transition import programs
 from qdmr_jax.models.transition.examples import EncodedExample, Widths, pack_batch
 from qdmr_jax.models.transition.incremental import IncrementalDecider
-from qdmr_jax.models.transition.readout import Readout
+from qdmr_jax.models.transition.readout import Readout, without_repeats
 from qdmr_jax.models.transition.reference import ReferenceSearcher
 from qdmr_jax.models.transition.requests import SINGLE, Request, Shape, batch_shape, make_request
 from qdmr_jax.models.transition.searcher import Outcome, Searcher
@@ -79,12 +79,11 @@ class TransitionDecoder(Decoder):
         self, requests: Sequence[Request], settings: Settings
     ) -> Iterator[tuple[int, Decomposition]]:
         for index, outcome in self.search_many(requests, settings):
-            yield index, self.result(requests[index].question, outcome)
+            yield index, without_repeats(self.result(requests[index].question, outcome))
 
     def parse_from(self, question: str, prefix: Graph, settings: Settings) -> Decomposition:
-        return self.result(
-            question, self.search_one(self.request(question, prefix), settings), prefix
-        )
+        outcome = self.search_one(self.request(question, prefix), settings)
+        return without_repeats(self.result(question, outcome, prefix))
 
     def score(self, question: str, graph: Graph) -> Decomposition:
         # Every symbol is forced, so any search will do; this one is likely compiled already.

@@ -15,10 +15,19 @@ from qdmr_jax.tasks.qdmr.faithfulness import looks_english, omitted_words
 from qdmr_jax.tasks.qdmr.graph import Graph, references
 from qdmr_jax.tasks.qdmr.operators import operator_of
 from qdmr_jax.tasks.qdmr.reranker import Reranker
+from qdmr_jax.tasks.qdmr.spelling import respell_names
 
 logger = logging.getLogger(__name__)
 
 _NOT_ENGLISH = 0.01  # a factor on the confidence, which was fitted on English alone
+
+
+def without_repeats(result: Decomposition) -> Decomposition:
+    """Two paths that differ only in a name's punctuation are read as the same graph."""
+    distinct: dict[str, Decomposition] = {}
+    for graph in (result, *result.alternatives):
+        distinct.setdefault(str(graph), graph)
+    return dataclasses.replace(result, alternatives=tuple(distinct.values())[1:])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,8 +87,11 @@ class Readout:
         alternatives: tuple[Decomposition, ...] = (),
     ) -> Decomposition:
         graph = self.codec.for_question(question).decode_graph(path.symbols)
-        if given and not self.codec.keeps_spelling:
-            graph = Graph((*given.steps, *graph.steps[len(given.steps) :]))
+        first = given.steps if given else ()
+        written = respell_names(graph.steps[len(first) :], question)
+        if self.codec.keeps_spelling:
+            first = graph.steps[: len(first)]
+        graph = Graph((*first, *written))
         totals = [
             score for symbol, score in zip(*path, strict=True) if self.codec.closes_step(symbol)
         ]

@@ -1,6 +1,7 @@
 """Gives words that a step copied from the question the question's own spacing and punctuation."""
 
 import re
+from collections.abc import Sequence
 
 # A reference is one token, so that the digit of "#1" is never taken for a copied word.
 _STEP_TOKEN = re.compile(r"#\d+|[^\W_]+")
@@ -8,6 +9,10 @@ _WORD = re.compile(r"[^\W_]+")
 _SPLIT_CLITIC = re.compile(r"(?<=[^\W_]) +(?=(?:n['\u2019]t|['\u2019](?:s|re|ve|ll|d|m))\b)")
 _QUOTES = '"“”'
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
+# Matched on a question's shape, where any capital is "A". A date's numbers are no name's words.
+_NAME_WORD = r"(?:A[^\W_]*|\d+(?=:))"
+_NAME_GAP = r"(?:['\u2019]s)?[ ,:!&.'\u2019-]{1,3}(?:(?:of|the|and|in|a) ){0,2}"
+_NAME = re.compile(rf"\b{_NAME_WORD}(?:{_NAME_GAP}{_NAME_WORD})+")
 
 
 def respell(step: str, question: str) -> str:
@@ -18,6 +23,20 @@ def respell(step: str, question: str) -> str:
     """
     if not _SPLIT_CLITIC.search(question):
         step = _SPLIT_CLITIC.sub("", step)
+    return _with_gaps_of(question, step)
+
+
+def respell_names(steps: Sequence[str], question: str) -> tuple[str, ...]:
+    """Like `respell`, but only inside names, so that the rest keeps BREAK's own spacing."""
+    shape = "".join("A" if letter.isupper() else letter for letter in question)
+    for found in _NAME.finditer(shape):
+        name = question[found.start() : found.end()]
+        if not name.replace(" ", "").isalnum():
+            steps = [_with_gaps_of(name, step) for step in steps]
+    return tuple(steps)
+
+
+def _with_gaps_of(question: str, step: str) -> str:
     asked, written = list(_WORD.finditer(question)), list(_STEP_TOKEN.finditer(step))
     places = _align([word[0].lower() for word in written], [word[0].lower() for word in asked])
     parts = [step[: written[0].start()] if written else step]

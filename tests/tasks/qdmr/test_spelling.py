@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qdmr_jax.tasks.qdmr.spelling import respell
+from qdmr_jax.tasks.qdmr.spelling import respell, respell_names
 
 
 @pytest.mark.parametrize(
@@ -43,6 +43,28 @@ def test_syntax_and_the_sentences_own_marks_are_left_alone(step, question):
     assert respell(step, question) == step
 
 
+@pytest.mark.parametrize(
+    ("written", "name"),
+    [
+        ("Oh Billy , Behave", "Oh Billy, Behave"),
+        ("Alien Covenant", "Alien: Covenant"),
+        ("Terminator 2 Judgment Day", "Terminator 2: Judgment Day"),
+        ("2010 The Year We Make Contact", "2010: The Year We Make Contact"),
+        ("Rosemary 's Baby", "Rosemary's Baby"),
+        ("The Cook , the Thief", "The Cook, the Thief"),
+        ("Émile Zola Œuvres", "Émile Zola: Œuvres"),
+    ],
+)
+def test_a_name_is_spelled_as_in_the_question(written, name):
+    steps = respell_names([f"cast of {written}", "#1 , #1"], f"Is {name} cast yet?")
+    assert steps == (f"cast of {name}", "#1 , #1")
+
+
+def test_only_names_lose_breaks_spacing():
+    step = "the team 's score in Mad Max on May 5 , 1990"
+    assert respell_names([step], "What was the team's score in Mad Max on May 5, 1990?") == (step,)
+
+
 _TEXT = st.lists(st.sampled_from([*"AB ,:;#(). -", "1", "#1", "of"]), max_size=14).map("".join)
 
 
@@ -51,3 +73,4 @@ _TEXT = st.lists(st.sampled_from([*"AB ,:;#(). -", "1", "#1", "of"]), max_size=1
 def test_words_references_and_separators_never_change(step, question):
     tokens = re.compile(r"#\d+|\w+|;")
     assert tokens.findall(respell(step, question)) == tokens.findall(step)
+    assert tokens.findall(*respell_names([step], question)) == tokens.findall(step)
