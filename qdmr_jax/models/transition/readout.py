@@ -88,7 +88,9 @@ class Readout:
     ) -> Decomposition:
         graph = self.codec.for_question(question).decode_graph(path.symbols)
         first = given.steps if given else ()
-        written = respell_names(graph.steps[len(first) :], question)
+        written = graph.steps[len(first) :]
+        if self.reranker:  # a model for use; one for research keeps BREAK's spelling, for EM
+            written = respell_names(written, question)
         if self.codec.keeps_spelling:
             first = graph.steps[: len(first)]
         graph = Graph((*first, *written))

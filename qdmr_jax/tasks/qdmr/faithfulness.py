@@ -81,6 +81,8 @@ def _sets_constraint(forms: Sequence[str], place: int, lacking: list[int]) -> bo
             return before == "how"
         case "each" | "per":
             return after not in ("of", "other", "one", "image", "cent", "")
+        case "every" | "all" if asks_yes_or_no(forms):
+            return before != "at"
         case "least" if after == "one":  # steps may just say that there is one, but not "is one"
             return place + 1 not in lacking
         case "one":

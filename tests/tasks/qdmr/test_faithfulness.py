@@ -26,6 +26,7 @@ from qdmr_jax.tasks.qdmr.word_table import WordTable
         ("Who beat Zoë Ångström?", "who beat Zoë", "Ångström"),
         ("Who won the duel and when did it happen?", "who won the duel", "happen"),
         ("Is Pluto a planet?", "Pluto;#1 that is a planet", "Is"),
+        ("Are all cars insured?", "cars;if #1 are insured", "all"),
         ("How many cars are red?", "cars;#1 that are red", "many"),
         ("List cars, newest to oldest", "cars;newest of #1;oldest of #1", "newest oldest"),
         ("Cars by age, highest to lowest", "cars;#1 sorted by age ascending", "highest"),
