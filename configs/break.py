@@ -63,6 +63,19 @@ _LATE_STAGE = {
     "data.repeats.nlvr2": 2.5,
     "data.repeats.comqa": 3.0,
 }
+_LONG_STAGE = {
+    **_LATE_STAGE,
+    "data.model_labelled": 500,
+    "data.constraints": 2000,
+    "data.repeats.clevr": 1.3,
+    "data.repeats.comqa": 2.0,
+    "data.repeats.nlvr2": 1.7,
+    "train.int8": True,
+    "train.learning_rate": 1e-3,
+    "train.warmup_fraction": 0.02,
+    "train.max_steps": 2300,
+    "eval.every": 2300,
+}
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "lora": _LORA,
@@ -126,7 +139,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "train.max_steps": 646,
         "eval.every": 646,
     },
-    "shipped": {
+    "fourth_stage": {
         **_LATE_STAGE,
         "train.start_from": "break:third_stage",
         "data.model_labelled": 1000,
@@ -135,6 +148,16 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "train.warmup_fraction": 0.03,
         "train.max_steps": 1300,
         "eval.every": 1300,
+    },
+    "fifth_stage": _LONG_STAGE | {"train.start_from": "break:fourth_stage"},
+    # The package has a mean of this and earlier weights; docs/results.md has the commands.
+    "shipped": {
+        **_LONG_STAGE,
+        "train.start_from": "break:fifth_stage",
+        "model.dropout": 0.1,
+        "data.model_labelled": 0,
+        "train.max_steps": 1600,
+        "eval.every": 1600,
     },
 }
 

@@ -4,7 +4,7 @@ python launch/train.py --config=configs/break_small.py[:variant+variant]
 
 The model in the package has 48.9 LF-EM on dev at the low level, and 58.8 at the high. It also
 learnt from parses of unlabelled questions. Those were written by a smaller run of this config,
-which had learnt from the base models' parses of them. To rebuild it with the base models as its
+which had learnt from base models' parses of them. To rebuild it with the shipped base models as its
 teachers, for each level, from the first 15,304 (low) or 5,479 (high) lines of its list:
 
     python tools/unlabelled_questions.py DATA --level low --output questions.jsonl
