@@ -23,9 +23,9 @@ RECIPE = {
     "model.dropout": 0.1,
     "train.batch_size": 32,
     "train.epochs": 20,
-    # The paper gives no rates, warm-up or clipping. These follow Hasson and Berant's BART parser,
-    # with the rate doubled for our doubled batch.
-    "train.backbone_learning_rate": 2e-5,
+    # The paper gives no rates, warm-up or clipping. docs/results.md says how this rate was chosen,
+    # and the rest follow Hasson and Berant's BART parser.
+    "train.backbone_learning_rate": 1e-4,
     "train.learning_rate": 3e-4,  # for the new heads
     "train.schedule": "linear",
     "train.warmup_fraction": 0.06,
@@ -34,8 +34,10 @@ RECIPE = {
     "eval.patience": 5,
 }
 
+# The backbone is frozen, so its rate is unused; stored runs have this one, and must still resume.
+_ADAPTERS = {"model.lora_rank": 32, "train.backbone_learning_rate": 2e-5}
 # On held-out rows, one epoch at this rate beat one at half of it, for plain BART too.
-_LORA = {"model.lora_rank": 32, "train.learning_rate": 1.4e-3}
+_LORA = {**_ADAPTERS, "train.learning_rate": 1.4e-3}
 _HOLDOUT = {"eval.split": "holdout"}
 _FIRST_STAGE = {
     **_LORA,
@@ -86,7 +88,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "train.finetune": True,
         "train.start_from": "low",
         "data.distilled": 1.0,  # general questions for each of the user's rows, against forgetting
-        "model.lora_rank": 32,
+        **_ADAPTERS,
         "model.dropout": 0.0,
         "train.batch_size": 16,
         "train.epochs": 4,

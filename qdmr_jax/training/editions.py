@@ -34,4 +34,5 @@ def first_edition(name: str, variants: str | None = None) -> ConfigDict:
     """For a config in CHANGED."""
     file = built_in(name)
     known = _first_variants(name, file["VARIANTS"])
-    return build_config({**file["RECIPE"], **FIRST_VALUES}, known, variants)
+    rate = {} if name == "tiny" else {"train.backbone_learning_rate": 2e-5}
+    return build_config({**file["RECIPE"], **rate, **FIRST_VALUES}, known, variants)

@@ -125,7 +125,7 @@ def test_the_papers_recipe_trains_the_backbone_at_its_own_rate(small_bart, tmp_p
     model, pretrained = train_shrunk("", small_bart, tmp_path)
     change = max(abs(model.params[path] - value).max() for path, value in pretrained.items())
     # Adam moves a weight by at most about the rate, which is 1, 2/3 and 1/3 of its peak.
-    assert change == pytest.approx(2 * 2e-5, rel=0.05)
+    assert change == pytest.approx(2 * 1e-4, rel=0.05)
     assert abs(model.params["node_bias"]).max() == pytest.approx(2 * 3e-4, rel=0.05)
 
 
