@@ -8,14 +8,18 @@ sources that the level's dev file has come first, so that the start of the list 
 """
 
 import argparse
+import collections
 import json
 from collections.abc import Iterator
 from pathlib import Path
 
 from qdmr_jax.io.tables import read_rows
+from qdmr_jax.tasks.qdmr.dataset import load_break
 from qdmr_jax.tasks.qdmr.model_labelled import words_of
+from qdmr_jax.tasks.subsets import split_holdout
 
 _FOLDERS = {"low": "QDMR", "high": "QDMR-high-level"}
+_HELD_OUT = 1500  # rows of a level; a smaller slice lies within a larger
 _FIRST = {"low": ("CWQ", "DROP", "NLVR2", "MULTIHOP"), "high": ("MULTIHOP", "CWQ", "DROP", "COMQA")}
 
 
@@ -24,12 +28,28 @@ def _questions(path: Path, source: str = "") -> Iterator[tuple[str, str]]:
         yield source or (row.question_id or "").partition("_")[0], row.question_text or ""
 
 
+def _measuring(data: Path) -> set[tuple[str, ...]]:
+    paths = [*data.glob("break/*/dev.csv"), *data.glob("break/*/test.csv")]
+    paths += data.glob("multihop/*_dev.jsonl")
+    return {words_of(question) for path in paths for _, question in _questions(path)}
+
+
+def unseen(data: Path) -> set[tuple[str, ...]]:
+    """The words of every question that a model is measured on: dev, test and held-out."""
+    found = _measuring(data)
+    for level in _FOLDERS:
+        rows = load_break(level, str(data / "break"))
+        sources = collections.Counter(row.source for row in rows.dev)
+        _, held_out, _ = split_holdout(rows.train, sources, _HELD_OUT)
+        found.update(words_of(row.question) for row in held_out)
+    return found
+
+
 def unlabelled(data: Path, level: str) -> list[tuple[str, str]]:
     """Each question, after the name of its source."""
     (other,) = (folder for name, folder in _FOLDERS.items() if name != level)
-    barred = [data / "break" / _FOLDERS[level] / "train.csv", *data.glob("multihop/*_dev.jsonl")]
-    barred += [*data.glob("break/*/dev.csv"), *data.glob("break/*/test.csv")]
-    taken = {words_of(question) for path in barred for _, question in _questions(path)}
+    labelled = _questions(data / "break" / _FOLDERS[level] / "train.csv")
+    taken = _measuring(data) | {words_of(question) for _, question in labelled}
     found = [*_questions(data / "break" / other / "train.csv")]
     found += _questions(data / "unlabelled" / "nlvr2.jsonl", "NLVR2")
     for path in sorted(data.glob("multihop/*_train.jsonl")):
