@@ -18,6 +18,7 @@ from qdmr_jax.backbones.tokenizer import (
 
 _TESTED_REVISIONS = {
     "facebook/bart-base": "aadd2ab0ae0c8268c7c9693540e9904811f36177",
+    "facebook/bart-large-cnn": "37f520fa929c961707657b28798b30c003dd100b",
     "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }

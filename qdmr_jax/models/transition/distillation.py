@@ -60,14 +60,24 @@ class SoftBatch(NamedTuple):
     probability: Any
 
 
+def symbol_log_probs(nodes: Array, edges: Array, step: Array) -> Array:
+    """Eq. 4 and Eq. 5 as one distribution, in which #R has become a column for each step."""
+    is_earlier = jnp.arange(MAX_STEPS) < step[..., None]
+    references = jnp.where(is_earlier, nodes[..., REFERENCE_NODE, None] + edges, MASKED)
+    parts = [nodes[..., :REFERENCE_NODE], references, nodes[..., FIRST_TOKEN_NODE:]]
+    return jnp.concatenate(parts, axis=-1)
+
+
+def symbol_columns(batch: Batch) -> np.ndarray:
+    """Where `symbol_log_probs` has the batch's targets."""
+    tokens = batch.target_node - FIRST_TOKEN_NODE + FIRST_TOKEN
+    return np.where(batch.target < FIRST_TOKEN, batch.target, tokens)
+
+
 def _likeliest(network: Decider, params: Params, batch: Batch) -> tuple[Array, Array]:
     """The likeliest symbols at each position, and their probabilities."""
     found: Any = network.apply(variables(params), batch, method="distributions")
-    nodes, edges = found
-    is_earlier = jnp.arange(MAX_STEPS) < batch.step[..., None]
-    references = jnp.where(is_earlier, nodes[..., REFERENCE_NODE, None] + edges, MASKED)
-    parts = [nodes[..., :REFERENCE_NODE], references, nodes[..., FIRST_TOKEN_NODE:]]
-    log_probs, symbols = jax.lax.top_k(jnp.concatenate(parts, axis=-1), CHOICES)
+    log_probs, symbols = jax.lax.top_k(symbol_log_probs(found[0], found[1], batch.step), CHOICES)
     if batch.vocabulary.size:
         columns = jnp.maximum(symbols - FIRST_TOKEN, 0)
         tokens = jnp.take_along_axis(batch.vocabulary[:, None], columns, axis=-1)
