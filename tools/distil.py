@@ -1,6 +1,6 @@
 """Trains a transition parser towards a mixture of teachers' probabilities. It wants a GPU.
 
-    python tools/distil.py TEACHER... --config=break:shipped --config.data.extra=parsed.csv \\
+    python tools/distil.py TEACHER... --config=break:student --config.data.extra=parsed.csv \\
         --output MODEL_DIR
 
 The config's rows, real and parsed, only give the paths: at each symbol of a graph, the student
@@ -38,6 +38,7 @@ from qdmr_jax.models.transition.distillation import CHOICES, symbol_columns, sym
 from qdmr_jax.models.transition.examples import Batch, Widths, pack_batch
 from qdmr_jax.training.config_loading import load_config
 from qdmr_jax.training.experiment import Experiment
+from qdmr_jax.training.warm_start import named_model
 
 logger = logging.getLogger("distil")
 
@@ -105,7 +106,8 @@ class Student:
 
     def __init__(self, config: ConfigDict) -> None:
         self._options, self._seed = config.train, config.seed
-        experiment = Experiment(config)
+        start = config.train.start_from
+        experiment = Experiment(config, start=named_model(start) if start else None)
         self.model: Any = experiment.model
         self.params, self.frozen = experiment.initial_params()
         batches = list(experiment.batches(0, experiment.steps_per_epoch))
