@@ -12,6 +12,7 @@ out the rows that the student does, since those set its weight. A run cannot be 
 import argparse
 import collections
 import dataclasses
+import itertools
 import logging
 import math
 import time
@@ -59,7 +60,7 @@ class Targets(NamedTuple):
 
 def _log_probs(network: Decider, params: Params, batch: Batch, train: bool = False) -> Array:
     found: Any = network.apply(variables(params), batch, train=train, method="distributions")
-    return symbol_log_probs(*found, batch.step)
+    return symbol_log_probs(found[0], found[1], batch.step)
 
 
 log_probs = Program(_log_probs, static_argnames="network")
@@ -128,7 +129,7 @@ class Student:
         sizes = np.array([list(map(len, example)) for example in examples])
         row_of = assign_rows(sizes, [question, graph, vocabulary - len(shared)], rows)
         if row_of is not None:
-            members = [[examples[at] for at in np.flatnonzero(row_of == r)] for r in range(rows)]
+            members = [list(itertools.compress(examples, row_of == row)) for row in range(rows)]
             return [pack_batch(members, Widths(question, graph, vocabulary), shared)]
         if len(examples) == 1:
             return []
