@@ -79,8 +79,6 @@ _LONG_STAGE = {
     "train.max_steps": 2300,
     "eval.every": 2300,
 }
-# The teachers and their student hold out few rows, since two of the sources have few to spare.
-_TAUGHT = {**_HOLDOUT, "eval.holdout_rows": 1000, "train.adam_beta2": 0.98}
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "lora": _LORA,
@@ -163,31 +161,6 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "data.model_labelled": 0,
         "train.max_steps": 1600,
         "eval.every": 1600,
-    },
-    # For tools/distil.py.
-    "teacher": {
-        **_TAUGHT,
-        "data.constraints": 2000,
-        **{f"data.repeats.{group}": 0.5 for group in ("academic", "atis", "spider", "prerelease")},
-        **{f"data.repeats.{source}": 1.3 for source in ("cwq", "drop", "nlvr2")},
-        "data.repeats.comqa": 1.5,
-        "model.backbone": "facebook/bart-large-cnn",
-        "train.batch_size": 128,
-        "train.epochs": 10,
-        "train.backbone_learning_rate": 7e-5,
-        "train.warmup_fraction": 0.1,
-        "train.checkpoint_every": 5000,  # on a GPU, saving takes longer than 200 steps do
-    },
-    "student": {
-        **_TAUGHT,
-        **_LORA,
-        "data.constraints": 10_000,
-        "model.dropout": 0.0,
-        "train.start_from": "low",
-        "train.learning_rate": 1e-3,
-        "train.batch_size": 192,
-        "train.epochs": 20,
-        "train.warmup_fraction": 0.03,
     },
 }
 

@@ -20,7 +20,6 @@ _STAGE = {
 }
 VARIANTS = _LOW_LEVEL["VARIANTS"] | {
     "finetune": _LOW_LEVEL["VARIANTS"]["finetune"] | {"train.start_from": "high"},
-    "student": _LOW_LEVEL["VARIANTS"]["student"] | {"train.start_from": "high"},
     # The model in the package: an epoch of BREAK, and then more with model-labelled examples.
     "one_epoch": {**_STAGE, "train.learning_rate": 7e-4, "train.max_steps": 500, "eval.every": 500},
     "shipped": {

@@ -1,7 +1,7 @@
 """Trains a transition parser towards a mixture of teachers' probabilities. It wants a GPU.
 
-    python tools/distil.py TEACHER... --config=break:student --config.data.extra=parsed.csv \\
-        --output MODEL_DIR
+    python tools/distil.py TEACHER... --config=tools/distil_config.py:student \\
+        --config.data.extra=parsed.csv --output MODEL_DIR
 
 The config's rows, real and parsed, only give the paths: at each symbol of a graph, the student
 learns what the teachers would write next. So any quick parser can supply the graphs, and a teacher

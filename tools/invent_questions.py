@@ -4,7 +4,8 @@
 
 DistilGPT-2 is tuned on the training questions, without their labels, and sampled. It sees no
 held-out, dev or test question, and any that it happens to write is left out. DATA holds break/,
-unlabelled/ and multihop/. FOLDER gets one file a source, for `qdmr-jax parse`.
+unlabelled/ and multihop/. FOLDER gets one file a source, for `qdmr-jax parse`, though some of a
+file's questions will be in another source's style.
 """
 
 import argparse
@@ -75,12 +76,12 @@ class Writer:
         written, cache = torch.full((_SAMPLED_AT_ONCE, 1), self._start[source]), None
         while len(written) and written.shape[1] <= _MAX_TOKENS:
             with torch.no_grad():
-                states = self._model.transformer(written[:, -1:], past_key_values=cache)
+                states = self._model.transformer(written[:, -1:], cache=cache)
                 logits = self._model.lm_head(states.last_hidden_state[:, 0]).float()
             shares = logits.sub_(logits.amax(1, keepdim=True)).exp_()
             totals = torch.threshold_(shares, _LEAST_SHARE, 0).cumsum_(1)
             drawn = torch.searchsorted(totals, torch.rand(len(totals), 1) * totals[:, -1:])
-            goes_on, cache = drawn[:, 0] > len(self._start), states.past_key_values
+            goes_on, cache = drawn[:, 0] > len(self._start), states.cache
             for row in written[~goes_on, 1:].tolist():
                 yield " ".join(self._tokenizer.decode([self._tokens[at] for at in row]).split())
             written = torch.cat([written, drawn], 1)[goes_on]
