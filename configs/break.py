@@ -2,7 +2,7 @@
 
     python launch/train.py --config=configs/break.py[:variant+variant]
 
-Expect about 37.6 NormEM and 48.8 LF-EM on dev after 4 epochs of 25,734 rows.
+Expect about 37.6 NormEM and 49.4 LF-EM on dev after 6 epochs of 25,734 rows.
 docs/training.md explains each key, and docs/results.md has the scores.
 """
 
