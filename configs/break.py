@@ -79,6 +79,11 @@ _LONG_STAGE = {
     "train.max_steps": 2300,
     "eval.every": 2300,
 }
+_DISTILLING = {
+    **_HOLDOUT,
+    "eval.holdout_rows": 1000,  # two of the sources have few rows to spare
+    "train.adam_beta2": 0.98,
+}
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "lora": _LORA,
@@ -153,14 +158,36 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "eval.every": 1300,
     },
     "fifth_stage": _LONG_STAGE | {"train.start_from": "break:fourth_stage"},
-    # The package has a mean of this and earlier weights; docs/results.md has the commands.
-    "shipped": {
+    "sixth_stage": {
         **_LONG_STAGE,
         "train.start_from": "break:fifth_stage",
         "model.dropout": 0.1,
         "data.model_labelled": 0,
         "train.max_steps": 1600,
         "eval.every": 1600,
+    },
+    # tools/distil.py trains "shipped" towards several teachers; docs/results.md has the commands.
+    "teacher": {
+        **_DISTILLING,
+        **{f"data.repeats.{group}": 0.5 for group in ("academic", "atis", "spider", "prerelease")},
+        **{f"data.repeats.{source}": 1.3 for source in ("cwq", "drop", "nlvr2")},
+        "data.repeats.comqa": 1.5,
+        "data.constraints": 2000,
+        "model.backbone": "facebook/bart-large-cnn",
+        "train.batch_size": 128,
+        "train.epochs": 10,
+        "train.backbone_learning_rate": 7e-5,
+        "train.warmup_fraction": 0.1,
+        "train.checkpoint_every": 5000,  # each is about 5 GB
+    },
+    "shipped": {
+        **_LORA,
+        **_DISTILLING,
+        "train.start_from": "break:sixth_stage",
+        "data.constraints": 10_000,
+        "model.dropout": 0.0,
+        "train.batch_size": 192,
+        "train.warmup_fraction": 0.03,
     },
 }
 

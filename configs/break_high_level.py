@@ -20,14 +20,25 @@ _STAGE = {
 }
 VARIANTS = _LOW_LEVEL["VARIANTS"] | {
     "finetune": _LOW_LEVEL["VARIANTS"]["finetune"] | {"train.start_from": "high"},
-    # The model in the package: an epoch of BREAK, and then more with model-labelled examples.
+    # The model in the package: an epoch of BREAK, more with model-labelled examples, and then
+    # tools/distil.py.
     "one_epoch": {**_STAGE, "train.learning_rate": 7e-4, "train.max_steps": 500, "eval.every": 500},
-    "shipped": {
+    "with_constraints": {
         **_STAGE,
         "train.start_from": "break_high_level:one_epoch",
         "data.constraints": 3000,
         "train.max_steps": 900,
         "eval.every": 900,
+    },
+    "teacher": {
+        key: value
+        for key, value in _LOW_LEVEL["VARIANTS"]["teacher"].items()
+        if not key.startswith("data.repeats.")  # this level's training set is whole
+    },
+    "shipped": {
+        **_LOW_LEVEL["VARIANTS"]["shipped"],
+        "train.start_from": "break_high_level:with_constraints",
+        "data.constraints": 5000,
     },
 }
 

@@ -1,6 +1,6 @@
 """Trains a transition parser towards a mixture of teachers' probabilities. It wants a GPU.
 
-    python tools/distil.py TEACHER... --config=tools/distil_config.py:student \\
+    python tools/distil.py TEACHER... --config=break:shipped --config.train.start_from=low \\
         --config.data.extra=parsed.csv --output MODEL_DIR
 
 The config's rows, real and parsed, only give the paths: at each symbol of a graph, the student
@@ -77,7 +77,9 @@ def load_teacher(path: Path, student: Any) -> Teacher:
     model: Any = load_model(path)
     if model.KIND != student.KIND or model.vocabulary_items() != student.vocabulary_items():
         raise InputError(f"{path} is not a {student.KIND} model with the student's tokenizer")
-    return Teacher(model.network, narrowed(dict(model.all_params()), model.config.dtype))
+    dtype = student.config.dtype  # a loaded model's own is float32, which is far slower on a GPU
+    network = model.NETWORK(dataclasses.replace(model.config, dtype=dtype))
+    return Teacher(network, narrowed(dict(model.all_params()), dtype))
 
 
 def gold_probabilities(teacher: Teacher, batches: Sequence[Batch]) -> np.ndarray:
