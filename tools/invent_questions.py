@@ -88,7 +88,7 @@ class Writer:
             cache.batch_select_indices(goes_on.nonzero()[:, 0])
 
 
-def _questions_by_source(data: Path, barred: set[tuple[str, ...]]) -> dict[str, list[str]]:
+def questions_by_source(data: Path, barred: set[tuple[str, ...]]) -> dict[str, list[str]]:
     rows = [(row.source, row.question) for row in load_break("low", str(data / "break")).train]
     found = collections.defaultdict(list)
     for source, question in rows + unlabelled(data, "low"):
@@ -107,7 +107,7 @@ def main() -> None:
     random.seed(0)
     torch.manual_seed(0)
     barred = unseen(options.data)
-    questions = _questions_by_source(options.data, barred)
+    questions = questions_by_source(options.data, barred)
     if unknown := counts.keys() - questions.keys():
         flags.error(f"there is no source {min(unknown)}; use {', '.join(questions)}")
     writer = Writer({source: questions[source] for source in counts})
