@@ -2,25 +2,8 @@
 
 python launch/train.py --config=configs/break_small.py[:variant+variant]
 
-The model in the package has 48.9 LF-EM on dev at the low level, and 58.8 at the high. It also
-learnt from parses of unlabelled questions. Those were written by a smaller run of this config,
-which had learnt from base models' parses of them. To rebuild it with the shipped base models as its
-teachers, for each level, from the first 15,304 (low) or 5,479 (high) lines of its list:
-
-    python tools/unlabelled_questions.py DATA --level low --output questions.jsonl
-    qdmr-jax parse --level low --input questions.jsonl --output parsed.csv
-    python tools/join_labels.py nlvr2.csv parsed.csv --output low.csv
-
-nlvr2.csv is from tools/label_nlvr2.py, for the low level only. Then:
-
-    qdmr-jax train --config=break_small:shipped --workdir=run \\
-        --config.data.extra=low.csv --config.data.other_extra=high.csv
-    python tools/fit_reranker.py run --level low --margin 1.5 --output low    # and for high
-    python tools/pack_small.py low high --output qdmr_jax/shipped/small
-
-A rebuild will differ a little. Ours called the training step from a script, whose schedule followed
-the clock and ended at step 9,920. MiniLM's starting weights were rounded by about 2% of their
-spread, and the trained ones by under 1%.
+The model in the package has 50.1 LF-EM on dev at the low level, and 60.9 at the high.
+docs/results.md has the commands that rebuild it.
 """
 
 from typing import Any
@@ -61,8 +44,8 @@ VARIANTS: dict[str, dict[str, Any]] = {
     | {"data.other_level": 0.0, "model.decoder_layers": 1, "eval.split": "dev"},
     "finetune": _FINETUNE,
     "finetune_high": _FINETUNE | {"data.level": "high", "train.start_from": "small_high"},
-    # The model in the package.
-    "shipped": {
+    # The model in the package. Most of its last stage's rows are the base models' parses.
+    "first_stage": {
         "data.model_labelled": 4000,
         "data.constraints": 4000,
         "data.other_level": 1.5,
@@ -78,6 +61,21 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "train.checkpoint_every": 2500,
         "train.log_every": 100,
         "eval.every": 10_000,
+    },
+    "shipped": {
+        "train.start_from": "break_small:first_stage",
+        "data.constraints": 5000,
+        "data.other_level": 0.6,
+        "data.repeats.prerelease": 0.3,
+        **{f"data.repeats.{source}": 0.5 for source in ("academic", "atis", "spider")},
+        "train.batch_size": 64,
+        "train.backbone_learning_rate": 1.5e-4,
+        "train.learning_rate": 5e-4,
+        "train.warmup_fraction": 0.02,
+        "train.max_steps": 9000,
+        "train.checkpoint_every": 1000,
+        "train.log_every": 100,
+        "eval.every": 9000,
     },
 }
 
