@@ -36,7 +36,7 @@ _FINETUNE = _BASE["finetune"] | {
     "data.other_level": 0.0,
     "model.lora_rank": 0,
     "train.backbone_learning_rate": 5e-5,
-    "train.learning_rate": 1e-4,
+    "train.epochs": 12,  # on held-out rows, 4 learnt less of the domain, and forgot more
 }
 
 VARIANTS: dict[str, dict[str, Any]] = {
