@@ -75,7 +75,6 @@ def main() -> None:
     parser.add_argument("workdir", type=Path)
     parser.add_argument("--output", type=Path, metavar="MODEL_DIR")
     parser.add_argument("--margin", type=float, default=2.0)
-    parser.add_argument("--no-votes", action="store_true", help="for speed, in the small parser")
     parser.add_argument("--level", choices=("low", "high"), help="for a model that writes both")
     parser.add_argument("--data", help="BREAK's folder, if it is not where the run had it")
     args = parser.parse_args()
@@ -106,22 +105,22 @@ def main() -> None:
     shape = (len(candidates), max(map(len, candidates)))
     values, verdicts = np.zeros((*shape, len(FEATURES))), np.zeros((*shape, len(METRICS)))
     vacant = np.arange(shape[1]) >= np.array([len(found) for found in candidates])[:, None]
-    offers = {}
     for row, (found, example) in enumerate(zip(candidates, task.validation, strict=True)):
         texts, log_probs = zip(*found, strict=True)
         if log_probs[0] is not None:  # not refused
-            offers[row] = example.question, list(map(Graph.from_text, texts)), log_probs
-            values[row, : len(found)] = features(*offers[row])
+            graphs = list(map(Graph.from_text, texts))
+            values[row, : len(found)] = features(example.question, graphs, log_probs)
             verdicts[row, : len(found)] = [judge(text, example) for text in texts]
 
-    def fitted_on(part: np.ndarray) -> Reranker:
-        line = fit(values[part], verdicts[part], vacant[part], weights[part]).round(4).tolist()
-        return Reranker(dict(zip(FEATURES, line, strict=True)), args.margin, not args.no_votes)
+    def choose(line: np.ndarray) -> np.ndarray:
+        return np.where(vacant, -np.inf, values @ line).argmax(axis=1)
 
     rows, chosen = np.arange(shape[0]), np.zeros(shape[0], int)
-    by_fold = [fitted_on(rows % FOLDS != fold) for fold in range(FOLDS)]
-    for row, offer in offers.items():
-        chosen[row] = by_fold[row % FOLDS].order(*offer)[0]
+    for fold in range(FOLDS):
+        rest = rows % FOLDS != fold
+        chosen[~rest] = choose(fit(values[rest], verdicts[rest], vacant[rest], weights[rest]))[
+            ~rest
+        ]
     picks = {
         "likeliest": verdicts[:, 0],
         "reranked": verdicts[rows, chosen],
@@ -130,15 +129,19 @@ def main() -> None:
     for name, picked in picks.items():
         print(name, *(f"{m} {100 * s:.1f}" for m, s in zip(METRICS, weights @ picked, strict=True)))
 
-    reranker = fitted_on(rows)
+    line = dict(
+        zip(FEATURES, fit(values, verdicts, vacant, weights).round(4).tolist(), strict=True)
+    )
     best = dict(zip(FEATURES, values[rows, chosen].T, strict=True))
     is_right, omits = picks["reranked"][:, -1], best["omitted_words"] > 0
     calibration = Calibration.fit(best["log_prob"], is_right, weights, omits)
-    print(reranker, calibration, sep="\n")
+    print(line, calibration, sep="\n")
     if args.output:
         scores = dict(zip(METRICS, (weights @ picks["reranked"]).tolist(), strict=True))
         provenance = model.provenance | {"validation": scores | calibration.to_scores()}
-        fitted = dataclasses.replace(model, reranker=reranker, provenance=provenance)
+        fitted = dataclasses.replace(
+            model, reranker=Reranker(line, args.margin), provenance=provenance
+        )
         fitted.save(args.output, dtype="float16")
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from qdmr_jax.tasks.qdmr.faithfulness import omission_cost, omitted_words
 from qdmr_jax.tasks.qdmr.graph import Graph, references
-from qdmr_jax.tasks.qdmr.voting import winner
 
 FEATURES = (
     "log_prob",
@@ -46,17 +45,10 @@ class Reranker:
 
     weights: Mapping[str, float]
     margin: float  # in nats: the search offers it graphs that trail the best by this much at most
-    votes: bool = False  # whether graphs that agree add up their chances, to choose the first
 
     def order(
         self, question: str, graphs: Sequence[Graph], log_probs: Sequence[float]
     ) -> list[int]:
         """The candidates' indices, best first."""
         weights = np.array([self.weights.get(name, 0.0) for name in FEATURES])
-        scores = features(question, graphs, log_probs) @ weights
-        order = np.argsort(-scores, kind="stable").tolist()
-        if not self.votes:
-            return order
-        odds = np.exp(scores - scores.max())
-        first = winner(question, graphs, odds / odds.sum())
-        return [first, *(at for at in order if at != first)]
+        return np.argsort(-features(question, graphs, log_probs) @ weights, kind="stable").tolist()
