@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from ml_collections import ConfigDict
 
-from qdmr_jax.tasks.qdmr.dataset import load_break, texts_beside
+from qdmr_jax.tasks.qdmr.dataset import load_break
 from qdmr_jax.tasks.qdmr.example import Example
-from qdmr_jax.tasks.qdmr.mixture import Mixture, extra_rows
+from qdmr_jax.tasks.qdmr.mixture import Mixture, extra_rows, untrained_questions
 from qdmr_jax.tasks.qdmr.model_labelled import constraint_examples, words_of
 from qdmr_jax.tasks.subsets import split_holdout
 
@@ -22,10 +22,10 @@ def with_other_level(
     data = load_break(level, options.dir)
     sources = collections.Counter(example.source for example in data.dev)
     train, held_out, _ = split_holdout(data.train, sources, config.eval.holdout_rows)
-    known = [example.question for split in (data.train, data.dev) for example in split]
-    known += texts_beside(level, options.dir, "test.csv")
+    untrained = untrained_questions(train, data, level, options.dir)
+    known = untrained + [example.question for example in train]
     made = constraint_examples(level, options.constraints, known)
-    made += extra_rows(options.other_extra, known)
+    made += extra_rows(options.other_extra, untrained)
     other = [dataclasses.replace(example, level=level) for example in (*train, *made)]
     times = [options.other_level] * len(train) + [options.other_made] * len(made)
     barred = {words_of(example.question) for example in (*validation, *held_out)}

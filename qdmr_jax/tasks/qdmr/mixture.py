@@ -26,11 +26,22 @@ class Mixture(NamedTuple):
     added: Sequence[Example]  # the constraint examples and extra rows, whose words count too
 
 
-def extra_rows(path: str | None, known: Sequence[str]) -> list[Example]:
-    """A file's rows, but for those whose question the data has, in any split."""
+def untrained_questions(
+    train: Sequence[Example], data: Dataset[Example], level: str, folder: str | None
+) -> list[str]:
+    """Those of dev, of test, and of the training file's rows that are left out of `train`."""
+    trained = {(row.question_id, row.question) for row in train}
+    left_out = [row for row in data.train if (row.question_id, row.question) not in trained]
+    return [row.question for row in (*left_out, *data.dev)] + texts_beside(
+        level, folder, "test.csv"
+    )
+
+
+def extra_rows(path: str | None, untrained: Sequence[str]) -> list[Example]:
+    """A file's rows, but for those with an untrained question. Others may get a second label."""
     if path is None:
         return []
-    taken, examples = set(map(words_of, known)), []
+    taken, examples = set(map(words_of, untrained)), []
     for row in read_rows(Path(path).expanduser(), ("question_text", "decomposition")):
         question = " ".join((row.question_text or "").split())
         try:
@@ -39,22 +50,23 @@ def extra_rows(path: str | None, known: Sequence[str]) -> list[Example]:
             raise InputError(f"{path}, line {row.line}: {error}; mend or remove it") from None
         if words_of(question) not in taken:
             examples.append(Example(row.question_id or f"extra-{row.line}", question, graph))
-    logger.info("Added %d rows from %s, whose questions the data lacks", len(examples), path)
+    logger.info("Added %d rows from %s", len(examples), path)
     return examples
 
 
-def _besides(data: Dataset[Example], options: ConfigDict) -> tuple[list[Example], list[Example]]:
+def _besides(
+    train: Sequence[Example], data: Dataset[Example], options: ConfigDict
+) -> tuple[list[Example], list[Example]]:
     """The examples in the style of BREAK's sources, and then those of `Mixture.added`."""
     if not (options.model_labelled or options.constraints or options.extra):
         return [], []
     if options.model_labelled and options.level != "low":
         raise InputError("model-labelled examples are low-level; set data.model_labelled to 0")
-    known = [example.question for split in (data.train, data.dev) for example in split]
-    known += texts_beside(options.level, options.dir, "test.csv")
+    untrained = untrained_questions(train, data, options.level, options.dir)
+    known = untrained + [example.question for example in train]
     constraints = constraint_examples(options.level, options.constraints, known)
-    return model_labelled(options.model_labelled, known), constraints + extra_rows(
-        options.extra, known
-    )
+    extra = extra_rows(options.extra, untrained)
+    return model_labelled(options.model_labelled, known), constraints + extra
 
 
 def mix(train: Sequence[Example], data: Dataset[Example], config: ConfigDict) -> Mixture:
@@ -68,7 +80,7 @@ def mix(train: Sequence[Example], data: Dataset[Example], config: ConfigDict) ->
         return factor * repeats.get(example.source.lower(), 1.0)
 
     real = [(example, times) for example in train if (times := repeats_of(example))]
-    styled, added = _besides(data, options)
+    styled, added = _besides(train, data, options)
     made = styled + added
     fingerprint = data.fingerprint
     if besides := [*sorted(listed), *(f"{row.question} {row.graph}" for row in made)]:

@@ -54,7 +54,7 @@ def test_model_labelled_examples_are_refused_at_the_high_level(folder):
         mixed(folder, model_labelled=5, level="high")
 
 
-def test_extra_rows_and_constraints_are_added_but_never_a_known_question(folder):
+def test_extra_rows_and_constraints_are_added_but_never_a_dev_question(folder):
     (extra := folder / "more.csv").write_text(
         f"{HEADER}X_1,who WON,return it\nX_2,Who lost?,return it\n"
     )
@@ -65,3 +65,14 @@ def test_extra_rows_and_constraints_are_added_but_never_a_known_question(folder)
     extra.write_text(f"{HEADER}X_1,Who lost?,return #1\n")
     with pytest.raises(InputError, match="line 2: step 1 refers to #1"):
         mixed(folder, extra=extra)
+
+
+def test_an_extra_row_may_relabel_a_training_question_but_no_held_out_or_test_one(folder):
+    (folder / "test.csv").write_text("question_id,question_text\nA_2,Who lost?\n")
+    questions = ("Who is DROP_1?", "who is drop_2", "Who lost?")
+    rows = "".join(f"X_{at},{question},return them\n" for at, question in enumerate(questions))
+    (extra := folder / "more.csv").write_text(HEADER + rows)
+    config = load_config("tiny", {"data.dir": str(folder), "data.extra": str(extra)})
+    data = load_break("low", str(folder))
+    train = [row for row in data.train if row.question_id != "DROP_2"]
+    assert [row.question for row in mix(train, data, config).added] == ["Who is DROP_1?"]
