@@ -79,6 +79,7 @@ _LONG_STAGE = {
     "train.max_steps": 2300,
     "eval.every": 2300,
 }
+_SOURCES = ("academic", "atis", "clevr", "comqa", "cwq", "drop", "geo", "hotpot", "nlvr2", "spider")
 _DISTILLING = {
     **_HOLDOUT,
     "eval.holdout_rows": 1000,  # two of the sources have few rows to spare
@@ -166,7 +167,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "train.max_steps": 1600,
         "eval.every": 1600,
     },
-    # tools/distil.py trains "shipped" towards several teachers; docs/results.md has the commands.
+    # tools/distil.py trains "distilled" towards several teachers; docs/results.md has the commands.
     "teacher": {
         **_DISTILLING,
         **{f"data.repeats.{group}": 0.5 for group in ("academic", "atis", "spider", "prerelease")},
@@ -180,7 +181,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "train.warmup_fraction": 0.1,
         "train.checkpoint_every": 5000,  # each is about 5 GB
     },
-    "shipped": {
+    "distilled": {
         **_LORA,
         **_DISTILLING,
         "train.start_from": "break:sixth_stage",
@@ -188,6 +189,18 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "model.dropout": 0.0,
         "train.batch_size": 192,
         "train.warmup_fraction": 0.03,
+    },
+    # Goes on from "distilled", mostly on the rows in labels/.
+    "shipped": {
+        **_LORA,
+        **_DISTILLING,
+        **{f"data.repeats.{source}": 0.1 for source in _SOURCES},
+        "train.start_from": "break:distilled",
+        "data.constraints": 800,
+        "train.int8": True,
+        "train.learning_rate": 6e-4,
+        "train.warmup_fraction": 0.03,
+        "train.max_steps": 2200,
     },
 }
 

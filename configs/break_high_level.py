@@ -35,11 +35,13 @@ VARIANTS = _LOW_LEVEL["VARIANTS"] | {
         for key, value in _LOW_LEVEL["VARIANTS"]["teacher"].items()
         if not key.startswith("data.repeats.")  # this level's training set is whole
     },
-    "shipped": {
-        **_LOW_LEVEL["VARIANTS"]["shipped"],
+    "distilled": {
+        **_LOW_LEVEL["VARIANTS"]["distilled"],
         "train.start_from": "break_high_level:with_constraints",
         "data.constraints": 5000,
     },
+    "shipped": _LOW_LEVEL["VARIANTS"]["distilled"]
+    | {"train.start_from": "break_high_level:with_constraints", "data.constraints": 5000},
 }
 
 

@@ -16,7 +16,7 @@ def test_a_shipped_model_is_small_and_its_config_still_means_the_same_run(level,
     named = flatten(load_config(f"{config}:shipped").to_dict())
     assert {key for key in stored if stored[key] != named[key]} <= INCIDENTAL_KEYS | {
         "data.extra",  # a file that the user must make
-        "train.start_from",  # a mean of two stages, which the user must make
+        "train.start_from",  # the model that tools/distil.py makes
         "eval.max_examples",  # tools/fit_reranker.py validated it instead
         "report.max_examples",  # what is parsed once the training has ended
     }

@@ -1,6 +1,6 @@
 """Trains a transition parser towards a mixture of teachers' probabilities. It wants a GPU.
 
-    python tools/distil.py TEACHER... --config=break:shipped --config.train.start_from=low \\
+    python tools/distil.py TEACHER... --config=break:distilled --config.train.start_from=low \\
         --config.data.extra=parsed.csv --output MODEL_DIR
 
 The config's rows, real and parsed, only give the paths: at each symbol of a graph, the student
