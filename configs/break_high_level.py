@@ -20,8 +20,8 @@ _STAGE = {
 }
 VARIANTS = _LOW_LEVEL["VARIANTS"] | {
     "finetune": _LOW_LEVEL["VARIANTS"]["finetune"] | {"train.start_from": "high"},
-    # The model in the package: an epoch of BREAK, more with model-labelled examples, and then
-    # tools/distil.py.
+    # The model in the package: an epoch of BREAK, more with model-labelled examples,
+    # tools/distil.py, and then the rows in labels/.
     "one_epoch": {**_STAGE, "train.learning_rate": 7e-4, "train.max_steps": 500, "eval.every": 500},
     "with_constraints": {
         **_STAGE,
@@ -40,8 +40,16 @@ VARIANTS = _LOW_LEVEL["VARIANTS"] | {
         "train.start_from": "break_high_level:with_constraints",
         "data.constraints": 5000,
     },
-    "shipped": _LOW_LEVEL["VARIANTS"]["distilled"]
-    | {"train.start_from": "break_high_level:with_constraints", "data.constraints": 5000},
+    "shipped": {
+        key: 0.05 if key.startswith("data.repeats.") else value
+        for key, value in _LOW_LEVEL["VARIANTS"]["shipped"].items()
+    }
+    | {
+        "train.start_from": "break_high_level:distilled",
+        "data.constraints": 1200,
+        "train.learning_rate": 8e-4,
+        "train.max_steps": 3000,
+    },
 }
 
 
