@@ -2,7 +2,7 @@
 
 python launch/train.py --config=configs/break_small.py[:variant+variant]
 
-The model in the package has 50.1 LF-EM on dev at the low level, and 60.9 at the high.
+The model in the package has 51.5 LF-EM on dev at the low level, and 62.7 at the high.
 docs/results.md has the commands that rebuild it.
 """
 
@@ -44,7 +44,8 @@ VARIANTS: dict[str, dict[str, Any]] = {
     | {"data.other_level": 0.0, "model.decoder_layers": 1, "eval.split": "dev"},
     "finetune": _FINETUNE,
     "finetune_high": _FINETUNE | {"data.level": "high", "train.start_from": "small_high"},
-    # The model in the package. Most of its last stage's rows are the base models' parses.
+    # The model in the package. Most rows are the base models' parses in the second stage, and
+    # those of labels/ in the last.
     "first_stage": {
         "data.model_labelled": 4000,
         "data.constraints": 4000,
@@ -62,7 +63,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "train.log_every": 100,
         "eval.every": 10_000,
     },
-    "shipped": {
+    "second_stage": {
         "train.start_from": "break_small:first_stage",
         "data.constraints": 5000,
         "data.other_level": 0.6,
@@ -76,6 +77,20 @@ VARIANTS: dict[str, dict[str, Any]] = {
         "train.checkpoint_every": 1000,
         "train.log_every": 100,
         "eval.every": 9000,
+    },
+    "shipped": {
+        **{key: 0.2 for key in _BASE["shipped"] if key.startswith("data.repeats.")},
+        "train.start_from": "break_small:second_stage",
+        "data.constraints": 1500,
+        "data.other_level": 0.1,
+        "train.batch_size": 64,
+        "train.backbone_learning_rate": 1e-4,
+        "train.learning_rate": 3e-4,
+        "train.warmup_fraction": 0.02,
+        "train.max_steps": 2800,
+        "train.checkpoint_every": 1000,
+        "train.log_every": 100,
+        "eval.every": 2800,
     },
 }
 

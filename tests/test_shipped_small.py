@@ -38,9 +38,9 @@ def test_its_config_still_means_the_same_run(level):
     description = json.loads((shipped_model(level, "small") / "model.json").read_bytes())
     stored = flatten(description["provenance"]["config"])
     named = flatten(load_config("break_small:shipped").to_dict())
-    # Two names of the first stage: the run read it from the package.
+    # Two names of the second stage: the run read it from the package.
     starts = stored.pop("train.start_from"), named["train.start_from"]
-    assert starts == ("small_low", "break_small:first_stage")
+    assert starts == ("small_low", "break_small:second_stage")
     # Two files that the user must make, and the final decode, which changes no weight.
     apart = {"data.extra", "data.other_extra", "report.max_examples"}
     assert {key for key in stored if stored[key] != named[key]} <= INCIDENTAL_KEYS | apart
