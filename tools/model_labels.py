@@ -11,6 +11,7 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from qdmr_jax.errors import InputError
 from qdmr_jax.io.tables import read_rows
 from qdmr_jax.tasks.qdmr.model_labelled import words_of
 
@@ -49,7 +50,10 @@ def main() -> None:
     options = flags.parse_args()
     if not options.data.is_dir():
         flags.error(f"{options.data} is not a folder")
-    rows = list(labelled_rows(options.data, LABELS / options.level))
+    try:
+        rows = list(labelled_rows(options.data, LABELS / options.level))
+    except InputError as error:
+        flags.error(str(error))
     kept = [row for row in rows if row[1]]
     with options.output.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([_COLUMNS, *kept])
