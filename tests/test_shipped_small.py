@@ -61,7 +61,7 @@ def test_one_set_of_weights_writes_both_levels(capsys):
         assert main(["parse", QUESTION, "--size=small", f"--level={level}", "--json"]) == 0
         steps[level] = [step["text"] for step in json.loads(capsys.readouterr().out)["steps"]]
     assert steps["low"][:2] == ["Amélie", "director of #1"]
-    assert steps["high"] == ["director of Amélie", "where was #1 born"]
+    assert steps["high"] == ["the director of Amélie", "where was #1 born"]
 
 
 @pytest.mark.heavy
