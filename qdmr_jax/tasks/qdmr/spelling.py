@@ -7,11 +7,12 @@ from collections.abc import Sequence
 _STEP_TOKEN = re.compile(r"#\d+|[^\W_]+")
 _WORD = re.compile(r"[^\W_]+")
 _SPLIT_CLITIC = re.compile(r"(?<=[^\W_]) +(?=(?:n['\u2019]t|['\u2019](?:s|re|ve|ll|d|m))\b)")
+_NEGATED_STEM = re.compile(r"([^\W_]+)n['\u2019]t\b")
 _QUOTES = '"“”'
 _BRACKETS = {"(": ")", "[": "]", "{": "}"}
 # Matched on a question's shape, where any capital is "A". A date's numbers are no name's words.
-_NAME_WORD = r"(?:A[^\W_]*|\d+(?=:))"
-_NAME_GAP = r"(?:['\u2019]s)?[ ,:!&.'\u2019-]{1,3}(?:(?:of|the|and|in|a) ){0,2}"
+_NAME_WORD = r"(?:A[^\W_]*(?:['\u2019](?:t|re|ve|ll|d|m)\b)?|\d+(?=:))"
+_NAME_GAP = r"(?:['\u2019]s)?[ ,:!&./*+'\u2019-]{1,3}(?:(?:of|the|and|in|a) ){0,2}"
 _NAME = re.compile(rf"\b{_NAME_WORD}(?:{_NAME_GAP}{_NAME_WORD})+")
 
 
@@ -32,8 +33,15 @@ def respell_names(steps: Sequence[str], question: str) -> tuple[str, ...]:
     for found in _NAME.finditer(shape):
         name = question[found.start() : found.end()]
         if not name.replace(" ", "").isalnum():
-            steps = [_with_gaps_of(name, step) for step in steps]
+            steps = [_with_gaps_of(name, _joined_negations(name, step)) for step in steps]
     return tuple(steps)
+
+
+def _joined_negations(name: str, step: str) -> str:
+    """BREAK splits "Don't" inside a word, as "Do n't", where there is no gap to restore."""
+    for stem in _NEGATED_STEM.findall(name):
+        step = re.sub(rf"\b({stem}) +(?=n['\u2019]t\b)", r"\1", step)
+    return step
 
 
 def _with_gaps_of(question: str, step: str) -> str:
@@ -81,7 +89,7 @@ def _between(gap: str, source: str, left: str, right: str) -> str:
     if any(mark in gap or mark in source for mark in "#;"):  # BREAK's own syntax
         return gap
     source = re.sub(r"\s+", " ", "".join(c for c in source if c not in _QUOTES or c in gap))
-    marks, source_marks = gap.replace(" ", ""), source.replace(" ", "")
+    marks, source_marks = (text.replace(" ", "").replace("\u2019", "'") for text in (gap, source))
     if marks == source_marks:
         return source if source and marks else gap
     if not set(marks) <= set(source_marks):

@@ -51,6 +51,15 @@ def test_syntax_and_the_sentences_own_marks_are_left_alone(step, question):
         ("Terminator 2 Judgment Day", "Terminator 2: Judgment Day"),
         ("2010 The Year We Make Contact", "2010: The Year We Make Contact"),
         ("Rosemary 's Baby", "Rosemary's Baby"),
+        ("Rosemary 's Baby", "Rosemary\u2019s Baby"),
+        ("Do n't Look Up", "Don't Look Up"),
+        ("Boys Do n't Cry", "Boys Don\u2019t Cry"),
+        ("I Ca n't Dance", "I Can't Dance"),
+        ("We 're the Millers", "We're the Millers"),
+        ("I 'll Be There", "I'll Be There"),
+        ("Face / Off", "Face/Off"),
+        ("M A S H", "M*A*S*H"),
+        ("Romeo Juliet", "Romeo + Juliet"),
         ("The Cook , the Thief", "The Cook, the Thief"),
         ("Émile Zola Œuvres", "Émile Zola: Œuvres"),
     ],
@@ -58,6 +67,11 @@ def test_syntax_and_the_sentences_own_marks_are_left_alone(step, question):
 def test_a_name_is_spelled_as_in_the_question(written, name):
     steps = respell_names([f"cast of {written}", "#1 , #1"], f"Is {name} cast yet?")
     assert steps == (f"cast of {name}", "#1 , #1")
+
+
+def test_a_negation_outside_a_name_keeps_breaks_spacing():
+    step = "#1 that do n't like Don't Look Up"
+    assert respell_names([step], "Which critics don't like Don't Look Up?") == (step,)
 
 
 def test_only_names_lose_breaks_spacing():
